@@ -221,7 +221,7 @@ func (r *Response) code(c *coder) {
 
 func (r *Response) body(c *coder) {
 	switch r.Op {
-	case OpError:
+	case OpError, OpAddWatch: // The Java client reads addWatch's code a second time.
 		c.int32((*int32)(&r.Err))
 	case OpCreate, OpSync:
 		c.string(&r.Path)
