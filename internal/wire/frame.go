@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 )
@@ -66,6 +67,9 @@ func ReadFrame(r io.Reader, limit int) ([]byte, error) {
 	}
 	frame := make([]byte, size)
 	if _, err := io.ReadFull(r, frame); err != nil {
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF // The length has promised a body.
+		}
 		return nil, err
 	}
 	return frame, nil
