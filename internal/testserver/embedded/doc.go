@@ -12,6 +12,8 @@
 //   - A connection has one watch mode per path, and the last request wins.
 //   - Events carry no zxid.
 //   - In a multi, create2 is answered as create, without a Stat.
+//   - In a multi, a create's mode outranks its opcode, and an unknown mode fails
+//     its step instead of the whole request.
 //   - removeWatches knows the children, data and any modes only.
 //   - exists needs no permission.
 //
