@@ -173,16 +173,19 @@ func (w watches) remove(c *conn, path string, mode int32) wire.Code {
 // restore serves setWatches. A one-shot watch whose event was missed fires at
 // once instead of being set, whatever the node's ACL.
 func (w watches) restore(c *conn, list *wire.Watches, t *tree) {
-	for _, path := range list.Data {
-		switch n := t.get(path); {
-		case n == nil:
-			c.notify(wire.NodeDeleted, path)
-		case n.meta.Mzxid > list.Zxid:
-			c.notify(wire.NodeDataChanged, path)
-		default:
-			w.data.add(c, path, oneShot)
+	rearm := func(table *watchTable, paths []string, missed wire.EventType, changed func(*node) int64) {
+		for _, path := range paths {
+			switch n := t.get(path); {
+			case n == nil:
+				c.notify(wire.NodeDeleted, path)
+			case changed(n) > list.Zxid:
+				c.notify(missed, path)
+			default:
+				table.add(c, path, oneShot)
+			}
 		}
 	}
+	rearm(w.data, list.Data, wire.NodeDataChanged, func(n *node) int64 { return n.meta.Mzxid })
 	for _, path := range list.Exist {
 		if t.get(path) != nil {
 			c.notify(wire.NodeCreated, path)
@@ -190,16 +193,7 @@ func (w watches) restore(c *conn, list *wire.Watches, t *tree) {
 			w.data.add(c, path, oneShot)
 		}
 	}
-	for _, path := range list.Child {
-		switch n := t.get(path); {
-		case n == nil:
-			c.notify(wire.NodeDeleted, path)
-		case n.meta.Pzxid > list.Zxid:
-			c.notify(wire.NodeChildrenChanged, path)
-		default:
-			w.child.add(c, path, oneShot)
-		}
-	}
+	rearm(w.child, list.Child, wire.NodeChildrenChanged, func(n *node) int64 { return n.meta.Pzxid })
 	w.addBoth(c, persistent, list.Persistent...)
 	w.addBoth(c, recursive, list.Recursive...)
 }
