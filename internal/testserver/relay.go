@@ -22,6 +22,8 @@ type relay struct {
 }
 
 func (e *Ensemble) startRelays() error {
+	ready := make(chan struct{}) // dialPeer needs all the relays.
+	defer close(ready)
 	for from := range e.members {
 		for to, ports := range e.peers {
 			if from == to {
@@ -29,6 +31,7 @@ func (e *Ensemble) startRelays() error {
 			}
 			r := &relay{from: from, to: to}
 			r.link = proxy.New(proxy.Config{Opaque: true, Dial: func(ctx context.Context, _, addr string) (net.Conn, error) {
+				<-ready
 				return e.dialPeer(ctx, r, addr)
 			}})
 			e.relays = append(e.relays, r)

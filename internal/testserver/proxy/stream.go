@@ -45,13 +45,13 @@ func (s *stream) read() {
 	defer s.push(nil)
 	c := s.conn
 	in := bufio.NewReaderSize(s.from, bufferSize)
-	// The client speaks first, so the server's stream knows by its first bytes too.
-	prefix, err := in.Peek(4)
-	if err != nil {
+	if _, err := in.Peek(1); err != nil {
 		return
 	}
-	if s == c.up && binary.BigEndian.Uint32(prefix) > maxHandshake {
-		c.opaque.Store(true)
+	// The client speaks first, so this is settled before the server says anything.
+	if s == c.up && !c.opaque.Load() {
+		prefix, err := in.Peek(4)
+		c.opaque.Store(err != nil || binary.BigEndian.Uint32(prefix) > maxHandshake)
 	}
 	var bodies [][]byte
 	for first := true; ; first = false {
