@@ -90,7 +90,7 @@ func TestNothingPassesForAZeroValue(t *testing.T) {
 
 func TestJSONErrorsSayWhereAndQuoteNothing(t *testing.T) {
 	for data, want := range map[string]string{
-		"{\n\"name\": Z777}":       "syntax error at line 2, column 9",
+		"{\n\"name\": Z777}":       "syntax error at line 2, column 9 looking for beginning of value",
 		`{"name": "Z777"} Z777`:    "syntax error at line 1, column 18",
 		`{"name": "Z777"}{}`:       "syntax error",
 		`{"name": "Z777`:           "unexpected EOF",

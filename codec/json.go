@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"strings"
 )
 
 const jsonSpace = " \t\r\n"
 
 var errNull = errors.New("null is not a value")
+
+// syntaxContext finds the part of a syntax error that follows the quoted character.
+var syntaxContext = regexp.MustCompile(` (looking for|after|in) [a-z: -]+$`)
 
 // JSON holds one JSON value, and ignores fields that T lacks. A node that is
 // empty or blank gives ErrEmpty.
@@ -88,7 +92,7 @@ func redact(err error, data []byte) error {
 		if strings.HasPrefix(e.Error(), "unexpected end") {
 			return io.ErrUnexpectedEOF
 		}
-		return fmt.Errorf("syntax error at %s", position(data, e.Offset))
+		return fmt.Errorf("syntax error at %s%s", position(data, e.Offset), syntaxContext.FindString(e.Error()))
 	}
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(e.Value, " ") // "number 12" quotes the number.
