@@ -2,6 +2,9 @@ package testserver
 
 import (
 	"context"
+	"io"
+	"net"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -71,4 +74,22 @@ func TestEnsembleWithReconfigPublishesTrueAddresses(t *testing.T) {
 	e.Member(0).Stop()
 	require.NoError(t, e.Start(t.Context()))
 	assert.NoError(t, open(t, e.Member(0)).Must(create("/after")))
+}
+
+func TestElectionGreetingNamesTheRelay(t *testing.T) {
+	greeting := func(addr string) []byte {
+		const versionAndID = "vvvvvvvviiiiiiii"
+		return append(wire.AppendFrame([]byte(versionAndID), []byte(addr)), "vote"...)
+	}
+	near, far := net.Pipe()
+	go func() {
+		conn := &electionConn{Conn: near, callBack: "127.0.0.1:40000"}
+		for part := range slices.Chunk(greeting("127.0.0.1:3888"), 3) {
+			_, _ = conn.Write(part)
+		}
+		_ = conn.Close()
+	}()
+	sent, err := io.ReadAll(far)
+	require.NoError(t, err)
+	assert.Equal(t, greeting("127.0.0.1:40000"), sent)
 }
