@@ -32,9 +32,10 @@ type policyFunc func() backoff.BackOff
 
 func (f policyFunc) NewBackOff() backoff.BackOff { return f() }
 
-// Default is Exponential from 50 ms to 2 s, with 10 retries.
+// Default is Exponential from 50 ms to 2 s, with 25 retries: long enough to
+// outlast the default session timeout.
 func Default() Policy {
-	return Exponential(50*time.Millisecond, 2*time.Second, 10)
+	return Exponential(50*time.Millisecond, 2*time.Second, 25)
 }
 
 // Exponential pauses as Forever does, and gives up after that many retries.

@@ -1,0 +1,182 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/docent-go/docent/internal/driver"
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// A Cleanup is the removal of nodes, which goes on in the background until it
+// is done or the session ends.
+type Cleanup struct {
+	session *session
+	done    chan struct{}
+	err     error
+}
+
+// cleanupPatience bounds a wait on a connection that has gone silent.
+const cleanupPatience = 500 * time.Millisecond
+
+// Wait waits only while that promises to be brief: not without a connection,
+// not for over half a second, and not past ctx. The one error it returns is the
+// server's refusal of a delete.
+func (c *Cleanup) Wait(ctx context.Context) error {
+	conn, err := c.session.root.connection()
+	if err != nil || conn.link == nil {
+		return nil //nolint:nilerr // The nodes go with the session, or when it is back.
+	}
+	select {
+	case <-c.done:
+		return c.err
+	case <-conn.changed:
+	case <-ctx.Done():
+	case <-time.After(cleanupPatience):
+	}
+	return nil
+}
+
+// Done is closed when the nodes are gone, the session has ended or the server has refused.
+func (c *Cleanup) Done() <-chan struct{} { return c.done }
+
+func (s *session) newCleanup() *Cleanup {
+	s.core.telemetry.PendingDeletes.Add(s.ctx, 1)
+	return &Cleanup{session: s, done: make(chan struct{})}
+}
+
+// run has fn finish the cleanup in the background.
+func (c *Cleanup) run(fn func(context.Context) error) *Cleanup {
+	s := c.session
+	s.spawn(func(ctx context.Context) {
+		err := fn(ctx)
+		if ctx.Err() != nil {
+			err = nil
+		}
+		c.finish(err)
+		if err != nil {
+			s.core.log.Warn("cannot remove a node; it stays until the session ends", "error", err)
+		}
+	})
+	return c
+}
+
+func (c *Cleanup) finish(err error) {
+	c.err = err
+	c.session.core.telemetry.PendingDeletes.Add(c.session.ctx, -1)
+	close(c.done)
+}
+
+func (s *session) cleanUp(fn func(context.Context) error) *Cleanup { return s.newCleanup().run(fn) }
+
+// CleanUp runs fn as a [Cleanup], for a removal that takes more than [Session.Discard].
+func (s *Session) CleanUp(fn func(ctx context.Context) error) *Cleanup { return s.pinned.cleanUp(fn) }
+
+// Discard deletes ephemeral nodes of this session, whatever becomes of the
+// connection. The deletes go ahead of any request made after Discard returns,
+// unless the connection fails. They may be sent twice, so the names must be
+// ones that nobody uses again, such as [Protected] ones.
+func (s *Session) Discard(paths ...string) *Cleanup {
+	cleanup := s.pinned.newCleanup()
+	deletes := func() []*driver.Call {
+		calls := make([]*driver.Call, len(paths))
+		for i, path := range paths {
+			calls[i] = driver.NewCall(&wire.Request{Op: wire.OpDelete, Path: s.absolute(path), Version: wire.AnyVersion})
+		}
+		return calls
+	}
+	verdict := func(calls []*driver.Call) error {
+		for i, call := range calls {
+			if code := call.Response.Err; code != wire.OK && code != wire.NoNode {
+				return &Error{Op: "delete", Path: paths[i], Err: codeError(code)}
+			}
+			s.pinned.folders.vacated(s.absolute(paths[i]))
+		}
+		return nil
+	}
+	persist := func(ctx context.Context) error {
+		calls, err := s.insist(ctx, func(link *driver.Link) ([]*driver.Call, bool) { return sendAll(link, deletes()...) })
+		if err != nil {
+			return err
+		}
+		return verdict(calls)
+	}
+
+	// Nearly always the first try succeeds, and needs no goroutine.
+	if conn, _ := s.connection(); conn.link != nil && len(paths) > 0 {
+		calls := deletes()
+		calls[len(calls)-1].Then = func(*driver.Call) {
+			if answered(calls) && verdict(calls) == nil {
+				cleanup.finish(nil)
+			} else {
+				cleanup.run(persist)
+			}
+		}
+		if conn.link.Send(calls...) {
+			return cleanup
+		}
+	}
+	return cleanup.run(persist)
+}
+
+// deleteSurely hands op to the client, and waits for it while there is a connection.
+func (v *view) deleteSurely(ctx context.Context, op Op) error {
+	c := v.core
+	conn, err := v.connection()
+	if err = errors.Join(err, ValidatePath(op.path)); err != nil {
+		return err
+	}
+	outcome := make(chan error, 1)
+	finished := c.busy(&c.work)
+	c.telemetry.PendingDeletes.Add(ctx, 1)
+	client := &Client{view{core: c, prefix: v.prefix}}
+	if !c.tasks.spawn(func() {
+		defer finished()
+		err := client.deleteOnce(op)
+		c.telemetry.PendingDeletes.Add(c.ctx, -1)
+		outcome <- err
+		if ignore(ignore(err, ErrNoNode), ErrClosed) != nil {
+			c.log.Warn("a guaranteed delete was refused", "error", err)
+		}
+	}) {
+		return context.Cause(c.ctx)
+	}
+	err = ErrConnectionLost
+	if conn.link != nil {
+		select {
+		case err = <-outcome:
+			return err
+		case <-conn.changed:
+		case <-ctx.Done():
+			err = ContextError(ctx)
+		}
+	}
+	return fmt.Errorf("%w: the client will finish it: %w", ErrUnknownOutcome, err)
+}
+
+// deleteOnce deletes the node that it first finds at op's path, and never a successor.
+func (c *Client) deleteOnce(op Op) error {
+	var czxid int64
+	return c.InSession(c.core.ctx, func(ctx context.Context, s *Session) error {
+		for {
+			node, err := s.one(ctx, ExistsOp(op.path))
+			if czxid != 0 && (errors.Is(err, ErrNoNode) || err == nil && node.Stat.Czxid != czxid) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			czxid = node.Stat.Czxid
+			if op.has(optRecursive) {
+				err = s.deleteTree(ctx, op)
+			} else {
+				err = s.deleteNode(ctx, op)
+			}
+			if !errors.Is(err, ErrUnknownOutcome) {
+				return err
+			}
+		}
+	})
+}

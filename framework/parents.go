@@ -1,0 +1,101 @@
+package framework
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/docent-go/docent/internal/driver"
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// parents makes what a create found missing. The parents go just ahead of the
+// next attempt: first the nearest alone, then, if that was not enough, all.
+type parents struct {
+	child   *step
+	missing []string // from the top down
+	rounds  int
+}
+
+// maxParentRounds stops a contest with something that deletes parents as fast as we make them.
+const maxParentRounds = 100
+
+// needed reports whether call failed for want of parents that we may make.
+func (ps *parents) needed(p *plan, call *driver.Call, prelude []*driver.Call) (again bool, err error) {
+	code, failed := call.Code()
+	child := &p.steps[failed]
+	if call.Err != nil || code != wire.NoNode || child.role != itself || child.op.kind != wire.OpCreate {
+		return false, nil
+	}
+	if err := ps.obstacle(p, prelude); err != nil {
+		return false, err
+	}
+	wanted := ancestors(child.path)
+	if !child.op.has(optParents | optContainerParents) {
+		// Only the namespace is made unasked.
+		wanted = slices.DeleteFunc(wanted, func(path string) bool { return len(path) > len(p.view.prefix) })
+		if child == ps.child && len(ps.missing) == len(wanted) {
+			return false, nil
+		}
+	}
+	if ps.rounds++; len(wanted) == 0 || ps.rounds > maxParentRounds {
+		return false, nil
+	}
+	if child != ps.child {
+		wanted = wanted[len(wanted)-1:]
+	}
+	ps.child, ps.missing = child, wanted
+	return true, nil
+}
+
+// obstacle is the refusal that kept a parent from being made. Refusals above
+// the first parent found missing are of nodes that exist.
+func (ps *parents) obstacle(p *plan, prelude []*driver.Call) error {
+	for i, call := range slices.Backward(prelude) {
+		switch code, _ := call.Code(); code {
+		case wire.NoNode:
+		case wire.OK, wire.NodeExists:
+			return nil
+		default:
+			if !ps.child.op.has(optParents|optContainerParents) && code == wire.NoAuth {
+				return nil // The namespace may well exist, above a missing parent.
+			}
+			return fmt.Errorf("make parent %s: %w", relative(p.view.prefix, ps.missing[i]), codeError(code))
+		}
+	}
+	return nil
+}
+
+func (ps *parents) calls(p *plan) []*driver.Call {
+	var calls []*driver.Call
+	for _, path := range ps.missing {
+		req := wire.Request{Op: wire.OpCreate, Path: path, Data: []byte{}, ACL: p.view.core.aclFor(path, nil)}
+		if ps.child.op.has(optContainerParents) && len(path) > len(p.view.prefix) {
+			req.Op, req.Mode = wire.OpCreateContainer, wire.ModeContainer
+		}
+		call := driver.NewCall(&req)
+		call.Gate = p.checkFences
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+// note tells the session of the containers that were made for an ephemeral node.
+func (ps *parents) note(s *session, prelude []*driver.Call) {
+	for i, call := range prelude {
+		if call.Err == nil && call.Response.Err == wire.OK &&
+			call.Response.Op == wire.OpCreateContainer && ps.child.op.has(optEphemeral) {
+			s.folders.made(ps.missing[i])
+		}
+	}
+}
+
+// ancestors returns the nodes between the root and path, from the top down.
+func ancestors(path string) []string {
+	var above []string
+	for i := 1; i < len(path); i++ {
+		if path[i] == '/' {
+			above = append(above, path[:i])
+		}
+	}
+	return above
+}

@@ -1,0 +1,101 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/docent-go/docent/internal/wire"
+)
+
+const (
+	firstBatch  = 16
+	maxBatch    = 256
+	batchBytes  = 256 << 10 // the reply size that batches aim for
+	maxInFlight = 8
+)
+
+// Read runs any number of [GetOp] and [ChildrenOp] in batches, several at a
+// time, and returns a result for each. A node that is missing, unreadable or
+// too large has that error in its own result. The results are not one
+// snapshot, and their Data may share memory with each other's.
+func (v *view) Read(ctx context.Context, ops ...Op) ([]Result, error) {
+	r := &reader{view: v, ops: ops, results: make([]Result, len(ops)), batch: firstBatch}
+	err := v.traced(ctx, wire.OpMultiRead.String(), "", len(ops), func(ctx context.Context) error {
+		var workers sync.WaitGroup
+		for range min(maxInFlight, (len(ops)+firstBatch-1)/firstBatch) - 1 {
+			workers.Go(func() { r.work(ctx) })
+		}
+		r.work(ctx)
+		workers.Wait()
+		return r.err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.results, nil
+}
+
+// A reader hands out batches, sized by the replies so far.
+type reader struct {
+	view    *view
+	ops     []Op
+	results []Result
+
+	mu    sync.Mutex
+	next  int
+	batch int
+	err   error
+}
+
+func (r *reader) work(ctx context.Context) {
+	for {
+		r.mu.Lock()
+		from, to := r.next, min(r.next+r.batch, len(r.ops))
+		r.next = to
+		over := from == to || r.err != nil
+		r.mu.Unlock()
+		if over {
+			return
+		}
+		if err := r.read(ctx, from, to); err != nil {
+			r.mu.Lock()
+			r.err = err
+			r.mu.Unlock()
+		}
+	}
+}
+
+func (r *reader) read(ctx context.Context, from, to int) error {
+	x, err := r.view.newExchange(Op{kind: wire.OpMultiRead, steps: r.ops[from:to]})
+	if err != nil {
+		return err
+	}
+	if err = x.run(ctx); err == nil {
+		err = x.results[0].Err
+	}
+	switch count := to - from; {
+	case err == nil:
+		copy(r.results[from:to], x.results[0].Steps)
+		r.resize(batchBytes * count / x.size)
+		return nil
+	case !errors.Is(err, ErrTooLarge):
+		return err
+	case count == 1:
+		op := &r.ops[from]
+		r.results[from] = Result{Path: op.path, Err: &Error{Op: op.name(), Path: op.path, Err: errors.Unwrap(err)}}
+		return nil
+	default:
+		r.resize(count / 2)
+		if err := r.read(ctx, from, from+count/2); err != nil {
+			return err
+		}
+		return r.read(ctx, from+count/2, to)
+	}
+}
+
+func (r *reader) resize(batch int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.batch = max(1, min(batch, maxBatch))
+}

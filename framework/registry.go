@@ -1,0 +1,292 @@
+package framework
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/docent-go/docent/internal/driver"
+	"github.com/docent-go/docent/internal/wire"
+)
+
+type watchKinds uint8
+
+const (
+	watchData watchKinds = 1 << iota
+	watchExist
+	watchChild
+	watchRecursive
+)
+
+// firedBy returns the one-shot watches that an event uses up.
+func firedBy(event wire.EventType) watchKinds {
+	switch event {
+	case wire.NodeCreated, wire.NodeDataChanged:
+		return watchData | watchExist
+	case wire.NodeDeleted:
+		return watchData | watchExist | watchChild
+	case wire.NodeChildrenChanged:
+		return watchChild
+	default:
+		return 0
+	}
+}
+
+// unwatchDelay lets a dropped watch fire by itself, as most do, before it costs a request.
+const unwatchDelay = 100 * time.Millisecond
+
+// registry is a session's one record of its watches. A server keeps a single
+// watch for each path and kind, however many Watchers want it.
+type registry struct {
+	session *session
+
+	mu        sync.Mutex
+	watchers  map[string][]*Watcher // their kinds are in each one's paths
+	recursive map[string]int
+	asked     map[string]int        // reads in flight that will leave a watch
+	unwanted  map[string]watchKinds // on the server, but dropped by a Watcher
+	followers map[*Watcher]struct{}
+	sweep     *time.Timer // set while a sweep is due or under way
+	reported  int         // the size that the metric has
+
+	// While suspended, zxid is the last change for which every watch has had
+	// its events. A later one, from a connection that failed while the watches
+	// were being restored, would hide changes.
+	suspended bool
+	zxid      int64
+}
+
+func (r *registry) init(s *session) {
+	r.session = s
+	r.watchers, r.unwanted = make(map[string][]*Watcher), make(map[string]watchKinds)
+	r.recursive, r.asked = make(map[string]int), make(map[string]int)
+	r.followers = make(map[*Watcher]struct{})
+}
+
+// unlock releases the lock after a change to the watches.
+func (r *registry) unlock() {
+	r.report()
+	r.mu.Unlock()
+}
+
+func (r *registry) report() {
+	size := len(r.watchers)
+	if r.session.ctx.Err() != nil {
+		size = 0
+	}
+	if size != r.reported {
+		r.session.core.telemetry.Watches.Add(r.session.ctx, int64(size-r.reported))
+		r.reported = size
+	}
+}
+
+func (r *registry) add(w *Watcher, path string, kinds watchKinds) {
+	if w.closed {
+		r.drop(path, kinds)
+		return
+	}
+	if w.paths == nil {
+		w.paths = make(map[string]watchKinds)
+	}
+	had := w.paths[path]
+	if had == 0 {
+		r.watchers[path] = append(r.watchers[path], w)
+	}
+	if kinds&^had&watchRecursive != 0 {
+		r.recursive[path]++
+	}
+	w.paths[path] = had | kinds
+}
+
+// remove takes kinds from w, and reports whether it has none left on path.
+func (r *registry) remove(w *Watcher, path string, kinds watchKinds) bool {
+	had := w.paths[path]
+	if had&kinds&watchRecursive != 0 {
+		decrement(r.recursive, path)
+	}
+	if had&^kinds != 0 {
+		w.paths[path] = had &^ kinds
+		return false
+	}
+	delete(w.paths, path)
+	return true
+}
+
+func decrement(counts map[string]int, path string) {
+	if counts[path]--; counts[path] <= 0 {
+		delete(counts, path)
+	}
+}
+
+// prune takes the Watchers for which gone is true off path.
+func (r *registry) prune(path string, gone func(*Watcher) bool) {
+	if left := slices.DeleteFunc(r.watchers[path], gone); len(left) > 0 {
+		r.watchers[path] = left
+	} else {
+		delete(r.watchers, path)
+	}
+}
+
+func (r *registry) wanted(path string) (kinds watchKinds) {
+	for _, w := range r.watchers[path] {
+		kinds |= w.paths[path]
+	}
+	return kinds
+}
+
+// covers reports whether a recursive watch already gives a read its events.
+// Before 3.9, a data watch on the same path would replace it.
+func (r *registry) covers(req wire.Request) bool {
+	return (req.Op == wire.OpGetData || req.Op == wire.OpExists) && r.recursive[req.Path] > 0
+}
+
+// answered registers the watch that a read has left, before any event can come for it.
+func (r *registry) answered(w *Watcher, path string, call *driver.Call) {
+	r.mu.Lock()
+	defer r.unlock()
+	decrement(r.asked, path)
+	kind := watchData
+	switch op, code := call.Response.Op, call.Response.Err; {
+	case unanswered(call):
+		return
+	case op == wire.OpExists && code == wire.NoNode:
+		kind = watchExist
+	case code != wire.OK:
+		return
+	case op == wire.OpGetChildren || op == wire.OpGetChildren2:
+		kind = watchChild
+	}
+	if call.Err != nil {
+		r.drop(path, kind) // The reply was too large to read.
+		return
+	}
+	if w.once != nil {
+		w.once.bind(w, r.session)
+	}
+	r.add(w, path, kind)
+}
+
+func (r *registry) dispatch(event wire.Event) {
+	r.mu.Lock()
+	defer r.unlock()
+	path, kind, fired := event.Path, EventType(event.Type), firedBy(event.Type)
+	r.prune(path, func(w *Watcher) bool {
+		if w.paths[path]&fired == 0 {
+			return false
+		}
+		w.deliver(kind, path)
+		return r.remove(w, path, fired)
+	})
+	if left := r.unwanted[path] &^ fired; left != 0 {
+		r.unwanted[path] = left
+	} else {
+		delete(r.unwanted, path)
+	}
+	if len(r.recursive) == 0 || fired&watchData == 0 {
+		return
+	}
+	for above := path; ; above, _ = Split(above) {
+		if r.recursive[above] > 0 {
+			for _, w := range r.watchers[above] {
+				if w.paths[above]&watchRecursive != 0 {
+					w.deliver(kind, path)
+				}
+			}
+		}
+		if above == "/" {
+			return
+		}
+	}
+}
+
+func (r *registry) follow(w *Watcher) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, following := r.followers[w]; following || w.closed {
+		return
+	}
+	r.followers[w] = struct{}{}
+	if r.suspended {
+		w.deliver(WatchesSuspended, "")
+	}
+}
+
+func (r *registry) announce(kind EventType) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tell(kind)
+}
+
+func (r *registry) tell(kind EventType) {
+	for w := range r.followers {
+		w.deliver(kind, "")
+	}
+}
+
+func (r *registry) forget(w *Watcher, path string) {
+	r.mu.Lock()
+	defer r.unlock()
+	r.release(w, path)
+}
+
+func (r *registry) close(w *Watcher) {
+	r.mu.Lock()
+	defer r.unlock()
+	for path := range w.paths {
+		r.release(w, path)
+	}
+	w.paths, w.closed = nil, true
+	delete(r.followers, w)
+}
+
+func (r *registry) release(w *Watcher, path string) {
+	if kinds := w.paths[path]; kinds != 0 {
+		r.remove(w, path, kinds)
+		r.prune(path, func(other *Watcher) bool { return other == w })
+		r.drop(path, kinds)
+	}
+}
+
+// drop has a watch removed from the server soon, unless it is wanted by then.
+func (r *registry) drop(path string, kinds watchKinds) {
+	r.unwanted[path] |= kinds
+	r.schedule()
+}
+
+func (r *registry) schedule() {
+	if r.sweep == nil && len(r.unwanted) > 0 && r.session.ctx.Err() == nil {
+		r.sweep = time.AfterFunc(unwatchDelay, func() { r.session.spawn(r.removeUnwanted) })
+	}
+}
+
+func (r *registry) removeUnwanted(ctx context.Context) {
+	for {
+		calls, err := r.session.root.insist(ctx, func(link *driver.Link) ([]*driver.Call, bool) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return sendAll(link, r.removals()...)
+		})
+		if err != nil || len(calls) < sweepBatch {
+			break
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sweep = nil
+	if len(r.unwanted) == 0 {
+		r.unwanted = make(map[string]watchKinds) // A map never shrinks.
+	}
+	if len(r.watchers) == 0 {
+		r.watchers = make(map[string][]*Watcher)
+	}
+	r.schedule()
+}
+
+func (r *registry) clear() {
+	r.mu.Lock()
+	defer r.unlock()
+	if r.sweep != nil {
+		r.sweep.Stop()
+	}
+}

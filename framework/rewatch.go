@@ -1,0 +1,151 @@
+package framework
+
+import (
+	"github.com/docent-go/docent/internal/driver"
+	"github.com/docent-go/docent/internal/wire"
+)
+
+// This file turns the registry into requests. Its lock is held from here until
+// they are queued.
+
+// watchBatchBytes bounds one setWatches, as the Java client does.
+const watchBatchBytes = 128 << 10
+
+func (r *registry) suspend() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.unwanted) // A server's watches end with the connection.
+	if !r.suspended {
+		r.suspended, r.zxid = true, r.session.driver.LastZxid()
+		r.tell(WatchesSuspended)
+	}
+}
+
+// restore sets every watch again, ahead of all other requests on link.
+func (r *registry) restore(link *driver.Link) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.suspended {
+		return
+	}
+	clear(r.unwanted)
+	all := wire.Watches{Zxid: r.zxid}
+	for path := range r.watchers {
+		include(&all, path, r.wanted(path))
+	}
+	calls := r.setWatches(all)
+	if len(calls) == 0 {
+		r.resume()
+		return
+	}
+	calls[len(calls)-1].Then = func(last *driver.Call) {
+		if last.Err == nil {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.resume()
+		}
+	}
+	link.Send(calls...)
+}
+
+func (r *registry) resume() {
+	r.suspended = false
+	r.tell(WatchesResumed)
+}
+
+func include(watches *wire.Watches, path string, kinds watchKinds) {
+	for i, list := range [...]*[]string{&watches.Data, &watches.Exist, &watches.Child, &watches.Recursive} {
+		if kinds&(1<<i) != 0 {
+			*list = append(*list, path)
+		}
+	}
+}
+
+// setWatches returns the requests for watches. Before 3.9 a server keeps one
+// mode for each path, and this is the order in which all of them survive.
+func (r *registry) setWatches(watches wire.Watches) []*driver.Call {
+	var calls []*driver.Call
+	limit := min(watchBatchBytes, r.session.core.maxRequest/2)
+	batch, size := wire.Watches{Zxid: watches.Zxid}, 0
+	flush := func() {
+		if size > 0 {
+			calls = append(calls, driver.NewCall(&wire.Request{Op: wire.OpSetWatches, Watches: &batch}))
+			batch, size = wire.Watches{Zxid: watches.Zxid, Data: batch.Data[:0], Child: batch.Child[:0]}, 0
+		}
+	}
+	add := func(list *[]string, paths []string) {
+		for _, path := range paths {
+			if size+len(path) > limit {
+				flush()
+			}
+			*list, size = append(*list, path), size+4+len(path)
+		}
+	}
+	add(&batch.Data, watches.Data)
+	add(&batch.Exist, watches.Exist)
+	for _, path := range watches.Recursive {
+		flush()
+		calls = append(calls, driver.NewCall(&wire.Request{Op: wire.OpAddWatch, Path: path, Mode: wire.AddRecursive}))
+	}
+	add(&batch.Child, watches.Child)
+	flush()
+	return calls
+}
+
+// arm registers watches before they are set, since the events that setting
+// them fires come before the reply.
+func (r *registry) arm(w *Watcher, watches wire.Watches) []*driver.Call {
+	defer r.report()
+	register := func(paths []string, kind watchKinds) []string {
+		kept := make([]string, 0, len(paths))
+		for _, path := range paths {
+			if kind != watchChild && r.recursive[path] > 0 {
+				w.deliver(DataChanged, path) // See covers: only a read is safe here.
+				continue
+			}
+			r.add(w, path, kind)
+			kept = append(kept, path)
+		}
+		return kept
+	}
+	watches.Data = register(watches.Data, watchData)
+	watches.Exist = register(watches.Exist, watchExist)
+	watches.Child = register(watches.Child, watchChild)
+	return r.setWatches(watches)
+}
+
+func (r *registry) addRecursive(w *Watcher, path string) []*driver.Call {
+	defer r.report()
+	r.add(w, path, watchRecursive)
+	kinds := r.wanted(path) & (watchRecursive | watchChild)
+	if r.asked[path] > 0 {
+		// A listing in flight may be about to leave a child watch.
+		kinds |= watchChild
+		r.drop(path, watchChild)
+	}
+	watches := wire.Watches{Zxid: r.session.driver.LastZxid()}
+	include(&watches, path, kinds)
+	return r.setWatches(watches)
+}
+
+// removals returns the requests that take one batch of unwanted watches off
+// the server. Only "remove all kinds" works on every version, so the kinds
+// that are still wanted are set again behind it.
+func (r *registry) removals() []*driver.Call {
+	var calls []*driver.Call
+	kept := wire.Watches{Zxid: r.session.driver.LastZxid()}
+	for path, kinds := range r.unwanted {
+		if len(calls) == sweepBatch {
+			break
+		}
+		if r.asked[path] > 0 {
+			continue
+		}
+		delete(r.unwanted, path)
+		if wanted := r.wanted(path); kinds&^wanted != 0 && wanted&watchRecursive == 0 {
+			calls = append(calls, driver.NewCall(&wire.Request{Op: wire.OpRemoveWatches, Path: path, Mode: wire.RemoveAny}))
+			include(&kept, path, wanted)
+		}
+	}
+	return append(calls, r.setWatches(kept)...)
+}

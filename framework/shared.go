@@ -1,0 +1,60 @@
+package framework
+
+import (
+	"reflect"
+	"sync"
+)
+
+// A Scope is a [*Client] or a [*Session].
+type Scope interface {
+	scope() *view
+}
+
+func (v *view) scope() *view { return v }
+
+// Shared returns the one T that a client, or a session, has for path, and makes
+// it with create if nobody is using one. It is forgotten when every user has
+// called done. Recipes use it to act together when a program makes several
+// values for one path. Views under different namespaces share it too.
+//
+// create must be quick, and must not call Shared.
+func Shared[T any](in Scope, path string, create func() *T) (value *T, done func()) {
+	v := in.scope()
+	all := &v.core.shared
+	key := sharedKey{reflect.TypeFor[T](), v.pinned, v.absolute(path)}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	entry := all.entries[key]
+	if entry == nil {
+		if all.entries == nil {
+			all.entries = make(map[sharedKey]*sharedEntry)
+		}
+		entry = &sharedEntry{value: create()}
+		all.entries[key] = entry
+	}
+	entry.users++
+	value, _ = entry.value.(*T)
+	return value, func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		if entry.users--; entry.users == 0 {
+			delete(all.entries, key)
+		}
+	}
+}
+
+type sharedValues struct {
+	mu      sync.Mutex
+	entries map[sharedKey]*sharedEntry
+}
+
+type sharedKey struct {
+	kind    reflect.Type
+	session *session
+	path    string
+}
+
+type sharedEntry struct {
+	value any // a pointer to the key's kind
+	users int
+}
