@@ -10,7 +10,6 @@ import (
 
 	"github.com/docent-go/docent/internal/testserver/probe"
 	"github.com/docent-go/docent/internal/wire"
-	"github.com/docent-go/docent/retry"
 )
 
 const (
@@ -82,7 +81,7 @@ func (s *Server) awaitNoSessions(ctx context.Context) error {
 		if err != nil || n == 0 {
 			return err
 		}
-		if attempt == 5 || retry.Sleep(ctx, 20*time.Millisecond) != nil {
+		if attempt == 5 || !probe.Again(ctx, 20*time.Millisecond) {
 			return fmt.Errorf("%d sessions are still open", n)
 		}
 	}

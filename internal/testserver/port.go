@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/docent-go/docent/retry"
+	"github.com/docent-go/docent/internal/testserver/probe"
 )
 
 // A Port is a loopback TCP port that stays free while its server is stopped.
@@ -60,7 +60,7 @@ func (p Port) Release() { _ = p.claim.Close() }
 func (p Port) Listen(ctx context.Context) (net.Listener, error) {
 	for {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", p.Addr())
-		if err == nil || retry.Sleep(ctx, time.Millisecond) != nil {
+		if err == nil || !probe.Again(ctx, time.Millisecond) {
 			return listener, err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/docent-go/docent/internal/testserver/probe"
 	"github.com/docent-go/docent/internal/testserver/proxy"
-	"github.com/docent-go/docent/retry"
 )
 
 // A relay carries the connections that one member makes to another.
@@ -70,7 +70,7 @@ func (e *Ensemble) dialPeer(ctx context.Context, r *relay, addr string) (net.Con
 		switch {
 		case err == nil && addr == e.peers[r.to].election.Addr():
 			return &electionConn{Conn: conn, callBack: e.relay(r.to, r.from).election}, nil
-		case err == nil, !e.members[r.to].Running(), retry.Sleep(ctx, 10*time.Millisecond) != nil:
+		case err == nil, !e.members[r.to].Running(), !probe.Again(ctx, 10*time.Millisecond):
 			return conn, err
 		}
 	}

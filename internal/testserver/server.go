@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/docent-go/docent/retry"
+	"github.com/docent-go/docent/internal/testserver/probe"
 )
 
 const (
@@ -249,8 +249,8 @@ func poll(ctx context.Context, done func(context.Context) (bool, error)) error {
 		if ok, err := done(ctx); ok || err != nil {
 			return err
 		}
-		if err := retry.Sleep(ctx, pollInterval); err != nil {
-			return err
+		if !probe.Again(ctx, pollInterval) {
+			return ctx.Err()
 		}
 	}
 }

@@ -148,3 +148,9 @@ func (s *Session) Drop() {
 	s.detach()
 	_ = s.conn.Close()
 }
+
+// Again pauses briefly between two looks at a server, and reports whether ctx allows another.
+func Again(ctx context.Context, pause time.Duration) bool {
+	time.Sleep(pause)
+	return ctx.Err() == nil
+}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/docent-go/docent/internal/testserver/probe"
 	"github.com/docent-go/docent/internal/wire"
-	"github.com/docent-go/docent/retry"
 )
 
 // A server that is cut off from its peers takes a handshake and never answers.
@@ -72,7 +71,7 @@ func (l *Link) end(ctx context.Context, s session) error {
 			op, ok := errors.AsType[*net.OpError](err)
 			reachable = reachable || !ok || op.Op != "dial"
 		}
-		if !reachable || retry.Sleep(ctx, 20*time.Millisecond) != nil {
+		if !reachable || !probe.Again(ctx, 20*time.Millisecond) {
 			return errors.Join(err, ctx.Err())
 		}
 	}
