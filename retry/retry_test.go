@@ -36,7 +36,7 @@ func TestPoliciesGiveUpWhenTheySay(t *testing.T) {
 		policy  retry.Policy
 		retries int
 	}{
-		"default":        {retry.Default(), 10},
+		"default":        {retry.Default(), 25},
 		"exponential":    {retry.Exponential(ms, time.Second, 3), 3},
 		"no retries":     {retry.Exponential(ms, time.Second, 0), 0},
 		"n times":        {retry.NTimes(4, ms), 4},
