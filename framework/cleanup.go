@@ -172,7 +172,7 @@ func (c *Client) deleteOnce(op Op) error {
 			if op.has(optRecursive) {
 				err = s.deleteTree(ctx, op)
 			} else {
-				err = s.deleteNode(ctx, op)
+				_, err = s.one(ctx, op)
 			}
 			if !errors.Is(err, ErrUnknownOutcome) {
 				return err

@@ -158,7 +158,10 @@ func (x *exchange) attempt(ctx context.Context, conn connection) error {
 				return err
 			}
 		}
-		x.plans[x.next].decode(call, &x.results[x.next])
+		p, result := x.plans[x.next], &x.results[x.next]
+		if p.decode(call, result); result.Err == nil && x.next == 0 {
+			conn.session.folders.vacatedBy(p)
+		}
 		x.size += call.ReplySize
 		x.next++
 	}

@@ -58,6 +58,15 @@ func (f *folders) vacated(path string) {
 	f.rest(path, time.Now())
 }
 
+// vacatedBy notes the deletes of a write that was applied.
+func (f *folders) vacatedBy(p *plan) {
+	for _, s := range p.steps {
+		if s.op.kind == wire.OpDelete && s.role == itself {
+			f.vacated(s.path)
+		}
+	}
+}
+
 func (f *folders) rest(child string, since time.Time) {
 	folder, _ := Split(child)
 	if children, known := f.ours[folder]; known && children == 0 {

@@ -97,9 +97,14 @@ func (h *Hold) Do(ctx context.Context, fn func(ctx context.Context, fence Fence)
 			err = errors.Join(lost, err)
 		}
 	}()
-	work, cancel := context.WithCancelCause(trace.ContextWithSpan(ctx, trace.SpanFromContext(h.ctx)))
+	work, cancel := context.WithCancelCause(h.adopt(ctx))
 	h.notify(&cancel)
 	return fn(work, h.Fence())
+}
+
+// adopt makes the hold's span the parent of work under ctx.
+func (h *Hold) adopt(ctx context.Context) context.Context {
+	return trace.ContextWithSpan(ctx, trace.SpanFromContext(h.ctx))
 }
 
 // Compose returns a hold that stands on others, for a recipe that joins or
@@ -107,7 +112,7 @@ func (h *Hold) Do(ctx context.Context, fn func(ctx context.Context, fence Fence)
 // its token is their highest. Releasing it only calls release.
 func Compose(ctx context.Context, release func() error, first *Hold, others ...*Hold) *Hold {
 	h := &Hold{core: first.core, parts: append([]*Hold{first}, others...)}
-	h.ctx, h.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	h.ctx, h.cancel = context.WithCancelCause(context.WithoutCancel(first.adopt(ctx)))
 	end := context.CancelCauseFunc(func(cause error) { h.end(lostBecause(cause)) })
 	h.release = func(context.Context, error) error {
 		for _, part := range h.parts {

@@ -77,7 +77,8 @@ func (v *view) Delete(ctx context.Context, path string, opts ...WriteOption) err
 		op.err = invalid("the root cannot be deleted")
 	}
 	if op.err != nil || !op.has(optRecursive|optGuaranteed) {
-		return v.deleteNode(ctx, op)
+		_, err := v.one(ctx, op)
+		return err
 	}
 	return v.traced(ctx, op.name(), path, 1, func(ctx context.Context) error {
 		if op.has(optGuaranteed) {
@@ -85,14 +86,6 @@ func (v *view) Delete(ctx context.Context, path string, opts ...WriteOption) err
 		}
 		return v.deleteTree(ctx, op)
 	})
-}
-
-func (v *view) deleteNode(ctx context.Context, op Op) error {
-	_, err := v.one(ctx, op)
-	if err == nil {
-		v.core.session().folders.vacated(v.absolute(op.path))
-	}
-	return err
 }
 
 // Txn applies all of ops or none, and returns a result for each. If the server

@@ -204,7 +204,6 @@ func (w *sentWrite) abandon() {
 		var deletes []Op
 		for _, path := range made {
 			deletes = append(deletes, DeleteOp(path))
-			w.session.folders.vacated(path)
 		}
 		txn := TxnOp(deletes...)
 		txn.flags |= optRepeatable

@@ -14,8 +14,9 @@ func (v *view) scope() *view { return v }
 
 // Shared returns the one T that a client, or a session, has for path, and makes
 // it with create if nobody is using one. It is forgotten when every user has
-// called done. Recipes use it to act together when a program makes several
-// values for one path. Views under different namespaces share it too.
+// called done, and closed then if it has a method Close(). Recipes use it to
+// act together when a program makes several values for one path. Views under
+// different namespaces share it too.
 //
 // create must be quick, and must not call Shared.
 func Shared[T any](in Scope, path string, create func() *T) (value *T, done func()) {
@@ -36,9 +37,14 @@ func Shared[T any](in Scope, path string, create func() *T) (value *T, done func
 	value, _ = entry.value.(*T)
 	return value, func() {
 		all.mu.Lock()
-		defer all.mu.Unlock()
-		if entry.users--; entry.users == 0 {
+		entry.users--
+		last := entry.users == 0
+		if last {
 			delete(all.entries, key)
+		}
+		all.mu.Unlock()
+		if closer, ok := entry.value.(interface{ Close() }); ok && last {
+			closer.Close()
 		}
 	}
 }

@@ -1,0 +1,225 @@
+package line
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/docent-go/docent/framework"
+)
+
+// A line is what one session knows of one folder. Newcomers always stand
+// behind those in a listing, and names are never used again. So a waiter may
+// go ahead, without another read, once all that were in its way are known to be gone.
+type line struct {
+	session *framework.Session
+	path    string
+	watcher *framework.Watcher
+	users   atomic.Int32
+
+	mu       sync.Mutex
+	entries  []*entry // the newest listing, in order
+	byName   map[string]*entry
+	listedAt int64 // its zxid
+	waiting  []*Place
+	reading  bool // whether read is running
+	moved    bool // whether a node has been deleted since the last listing was asked for
+}
+
+// An entry is one node in the folder.
+type entry struct {
+	Name
+	state   state
+	watched bool
+	waiter  *Place // if it is ours and still waits
+}
+
+type state int
+
+const (
+	present state = iota
+	// A writer that has gone may have downgraded, and left a reader in its
+	// place. Only a listing without the writer shows whether it has.
+	mayHaveDowngraded
+	gone
+)
+
+func openLine(s *framework.Session, path string) (*line, func()) {
+	l, done := framework.Shared(s, path, func() *line {
+		return &line{session: s, path: path, watcher: s.NewWatcher(), byName: make(map[string]*entry)}
+	})
+	l.users.Add(1)
+	return l, func() {
+		l.users.Add(-1)
+		done()
+	}
+}
+
+// Close is called when the session's last contender has left.
+func (l *line) Close() { l.watcher.Close() }
+
+// crowded reports whether the session has more than a holder and one newcomer here.
+func (l *line) crowded() bool { return l.users.Load() > 2 }
+
+func (l *line) lookup(path string) *entry {
+	_, node := framework.Split(path)
+	return l.byName[node]
+}
+
+// entryFor returns the entry of one of our nodes, which a listing may have brought already.
+func (l *line) entryFor(name Name) (e *entry, listed bool) {
+	if e, listed = l.byName[name.Node]; !listed {
+		e = &entry{Name: name}
+		l.byName[name.Node] = e
+	}
+	return e, listed
+}
+
+// enter adds a waiter, with the listing that followed its create if there was one.
+func (l *line) enter(p *Place, name Name, listing []framework.Result) {
+	l.update(func() {
+		p.entry, _ = l.entryFor(name)
+		p.entry.waiter = p
+		l.waiting = append(l.waiting, p)
+		if name.exhausted() {
+			l.decide(p, ErrExhausted)
+		}
+		for _, result := range listing {
+			l.learn(result)
+		}
+	})
+}
+
+// insert puts a downgraded reader in writer's place, unless the writer has left.
+func (l *line) insert(reader *Place, name Name, writer *Place) (inTime bool) {
+	l.update(func() {
+		var listed bool
+		if reader.entry, listed = l.entryFor(name); !listed {
+			at, _ := slices.BinarySearchFunc(l.entries, name, func(e *entry, name Name) int { return e.compare(name) })
+			l.entries = slices.Insert(l.entries, at, reader.entry)
+		}
+		l.listedAt = max(l.listedAt, reader.token) // An older listing lacks the reader.
+		inTime = writer.entry.state == present
+	})
+	return inTime
+}
+
+// update makes a change under the lock, and acts on the result.
+func (l *line) update(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+	if wanted := l.advance(); !l.reading && !wanted.none() {
+		l.reading = true
+		l.session.Go(l.read)
+	}
+}
+
+func (l *line) deleted(e *entry) {
+	switch {
+	case e.state != present:
+	case e.Kind == Writer:
+		e.state, l.moved = mayHaveDowngraded, true
+	default:
+		e.state, l.moved = gone, true
+	}
+}
+
+// learn takes in a listing.
+func (l *line) learn(listing framework.Result) {
+	if listing.Err != nil && !errors.Is(listing.Err, framework.ErrNoNode) {
+		l.fail(listing.Err)
+		return
+	}
+	if listing.Zxid < l.listedAt {
+		return
+	}
+	known := l.byName
+	l.listedAt, l.byName, l.entries = listing.Zxid, make(map[string]*entry, len(listing.Children)), l.entries[:0]
+	herd := false
+	for _, node := range listing.Children {
+		e := known[node]
+		if e == nil {
+			name, ok := Parse(node)
+			if !ok {
+				herd = herd || node == HerdNode
+				continue
+			}
+			e = &entry{Name: name}
+		}
+		l.byName[node], l.entries = e, append(l.entries, e)
+	}
+	slices.SortFunc(l.entries, func(a, b *entry) int { return a.compare(b.Name) })
+	for _, p := range l.waiting {
+		switch {
+		case l.byName[p.entry.Node] != nil:
+			if herd && !p.listed {
+				l.decide(p, ErrMixed)
+			}
+		case p.token > listing.Zxid:
+			l.byName[p.entry.Node] = p.entry // It came after the listing.
+		default:
+			p.entry.state = gone
+		}
+	}
+}
+
+func (l *line) decide(p *Place, err error) {
+	if p.entry.waiter == p {
+		p.entry.waiter = nil
+		p.decided <- err
+	}
+}
+
+func (l *line) fail(err error) {
+	for _, p := range l.waiting {
+		l.decide(p, err)
+	}
+}
+
+// read sends what advance asks for, one round trip at a time, until it asks for nothing.
+func (l *line) read(ctx context.Context) {
+	for {
+		ops, watched := l.nextReads()
+		if len(ops) == 0 {
+			return
+		}
+		results, err := l.session.Pipeline(ctx, ops[0], ops[1:]...)
+		l.mu.Lock()
+		if err != nil {
+			l.fail(err)
+		}
+		for i, result := range results {
+			switch {
+			case i == len(watched):
+				l.learn(result)
+			case errors.Is(result.Err, framework.ErrNoNode):
+				l.deleted(watched[i])
+			case result.Err != nil:
+				watched[i].watched = false
+				l.fail(result.Err)
+			}
+		}
+		l.mu.Unlock()
+	}
+}
+
+func (l *line) nextReads() (ops []framework.Op, watched []*entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wanted := l.advance()
+	for _, e := range wanted.watches {
+		if !e.watched {
+			e.watched, watched = true, append(watched, e)
+			// Unlike an exists, a get leaves no watch on a node that is gone.
+			ops = append(ops, framework.GetOp(framework.Join(l.path, e.Node)).Watch(l.watcher))
+		}
+	}
+	if wanted.listing {
+		l.moved, ops = false, append(ops, framework.ChildrenOp(l.path))
+	}
+	l.reading = len(ops) > 0
+	return ops, watched
+}

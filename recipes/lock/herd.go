@@ -1,0 +1,166 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/line"
+)
+
+// Herd is an exclusive lock on one ephemeral node, path/holder, which all
+// waiters watch and race to create. A release wakes them all, and any may win.
+// Waiters leave no trace, so Contenders shows the holder alone. Prefer [Mutex].
+type Herd struct {
+	locker
+	client *framework.Client
+	path   string
+}
+
+// markName ends the name of the node that stands beside the holder's. That
+// name is used by one holder after another; the mark tells them apart.
+const markName = "mark"
+
+// NewHerd returns the herd lock at path. It sends no request.
+func NewHerd(c *framework.Client, path string, opts ...Option) *Herd {
+	h := &Herd{client: c, path: path}
+	h.locker = newLocker(c, "herd", path, opts, h.wait)
+	return h
+}
+
+func (h *Herd) holder() string { return framework.Join(h.path, line.HerdNode) }
+
+// Contenders returns the holder, if there is one.
+func (h *Herd) Contenders(ctx context.Context) ([]Contender, error) {
+	data, stat, err := h.client.Get(ctx, h.holder())
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	holder := line.Describe(framework.Result{Path: h.holder(), Data: data, Stat: stat})
+	holder.Holds = true
+	return []Contender{holder}, nil
+}
+
+func (h *Herd) wait(ctx context.Context, s *framework.Session, set settings) (framework.Grant, error) {
+	if set.kazoo {
+		return framework.Grant{}, errKazooMutexOnly
+	}
+	if set.trace {
+		set.data = line.WithTrace(ctx, set.data)
+	}
+	w := s.NewWatcher()
+	defer w.Close()
+	for {
+		grant, err := h.race(ctx, s, set.data)
+		if !errors.Is(err, ErrBusy) || set.try || ctx.Err() != nil {
+			return grant, err
+		}
+		data, stat, err := w.Get(ctx, h.holder())
+		if err == nil && stat.EphemeralOwner == 0 {
+			err = errors.New("its holder node is not ephemeral, and would never go")
+		}
+		if err == nil {
+			if set.trace {
+				line.LinkTo(ctx, data)
+			}
+			_, err = w.Next(ctx)
+		}
+		if ignoreMissing(err) != nil {
+			return framework.Grant{}, err
+		}
+	}
+}
+
+// race tries once for the lock.
+func (h *Herd) race(ctx context.Context, s *framework.Session, data []byte) (framework.Grant, error) {
+	results, err := s.Pipeline(ctx, framework.TxnOp(
+		framework.CreateOp(framework.Join(h.path, markName), nil, framework.Ephemeral(), framework.Protected(), framework.ContainerParents()),
+		framework.CreateOp(h.holder(), data, framework.Ephemeral()),
+	), framework.ChildrenOp(h.path))
+	switch {
+	case err != nil:
+		return framework.Grant{}, err
+	case errors.Is(results[0].Err, framework.ErrNodeExists):
+		return framework.Grant{}, ErrBusy
+	case results[0].Err != nil:
+		return framework.Grant{}, results[0].Err
+	}
+	mark := results[0].Steps[0]
+	won := tenure{s: s, holder: h.holder(), mark: mark.Path, token: mark.Stat.Czxid}
+	if err := won.confirm(ctx, results[1]); err != nil {
+		_ = won.release().Wait(ctx) // The cause is err, whether or not this is refused too.
+		return framework.Grant{}, err
+	}
+	return framework.Grant{Nodes: []string{won.mark, won.holder}, Token: won.token, Release: won.release}, nil
+}
+
+// A tenure is one holder's two nodes.
+type tenure struct {
+	s            *framework.Session
+	holder, mark string
+	token        int64
+}
+
+// confirm makes sure that the folder has no other claimant. Another mark is
+// left when an operator deletes a holder's node. While it stays, that holder's
+// fence would pass and its release would delete our node.
+func (t tenure) confirm(ctx context.Context, listing framework.Result) error {
+	if err := ignoreMissing(listing.Err); err != nil {
+		return err
+	}
+	if len(line.Order(listing.Children)) > 0 {
+		return ErrMixed
+	}
+	var stale []string
+	for _, name := range listing.Children {
+		if path := framework.Join(listing.Path, name); strings.HasSuffix(name, "-"+markName) && path != t.mark {
+			stale = append(stale, path)
+		}
+	}
+	if len(stale) == 0 && slices.Contains(listing.Children, line.HerdNode) {
+		return nil
+	}
+	if err := t.stillOurs(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-t.s.Discard(stale...).Done():
+		return t.stillOurs(ctx)
+	case <-ctx.Done():
+		return framework.ContextError(ctx)
+	}
+}
+
+func (t tenure) stillOurs(ctx context.Context) error {
+	_, stat, err := t.s.Exists(ctx, t.holder)
+	if err == nil && stat.Czxid != t.token {
+		return ErrBusy
+	}
+	return err
+}
+
+func (t tenure) release() *framework.Cleanup {
+	return t.s.CleanUp(func(ctx context.Context) error {
+		_, err := t.s.Txn(ctx, framework.DeleteOp(t.mark), framework.DeleteOp(t.holder))
+		// One of them was gone, or the reply was lost: remove each that is left.
+		for errors.Is(err, framework.ErrNoNode) || errors.Is(err, framework.ErrUnknownOutcome) && ctx.Err() == nil {
+			<-t.s.Discard(t.mark).Done()
+			if err = t.stillOurs(ctx); errors.Is(err, ErrBusy) {
+				return nil
+			}
+			if err == nil {
+				err = t.s.Delete(ctx, t.holder)
+			}
+		}
+		return err
+	})
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, framework.ErrNoNode) {
+		return nil
+	}
+	return err
+}
