@@ -29,7 +29,11 @@ type keeper struct {
 
 func (k *keeper) run() {
 	defer close(k.done)
-	shared, done := framework.Shared(k.client, k.requested, func() *turn {
+	name := k.requested
+	if k.mode.sequential {
+		name += "/" // No fixed name, whose turn lasts until Close, ends so.
+	}
+	shared, done := framework.Shared(k.client, name, func() *turn {
 		t := make(turn, 1)
 		return &t
 	})
