@@ -1,0 +1,78 @@
+package counter
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docent-go/docent/framework"
+)
+
+// The client that wrote last knows the version first, and would win for ever.
+// So one that keeps losing makes its mark a numbered turn, and the others line up
+// behind it. Turns are only manners: the version keeps the count right.
+const (
+	turnName  = "turn-"
+	maxLosses = 2
+	maxPolls  = 3
+	// turnPatience is how long the first in line may take. Then its turn is
+	// deleted, so that a dead client holds nobody up for its session timeout.
+	turnPatience = 500 * time.Millisecond
+)
+
+// turnNumber returns the number in a turn's name or path, or "".
+func turnNumber(mark string) string {
+	_, name := framework.Split(mark)
+	if _, number, _ := strings.Cut(name, "-"+turnName); strings.HasPrefix(name, "_c_") {
+		return number
+	}
+	return ""
+}
+
+func isTurn(mark string) bool { return turnNumber(mark) != "" }
+
+// turns returns the turns that come before the session's, in order.
+func (n *node) turns() []string {
+	var ahead []string
+	own := turnNumber(n.mark)
+	for _, name := range n.children {
+		if number := turnNumber(name); number != "" && (own == "" || number < own) {
+			ahead = append(ahead, name)
+		}
+	}
+	slices.SortFunc(ahead, func(a, b string) int { return strings.Compare(turnNumber(a), turnNumber(b)) })
+	return ahead
+}
+
+// awaitTurn waits until the line may have moved, and reads the node again.
+func (n *node) awaitTurn(ctx context.Context) error {
+	ahead := n.turns()
+	first := framework.Join(n.path, ahead[0])
+	next := framework.ExistsOp(first)
+	// The second in line has a read always under way, which beats hearing and then reading.
+	if len(ahead) == 1 && n.polls < maxPolls {
+		n.polls++
+	} else if !n.seesGo(ctx, ahead[max(len(ahead)-2, 0)]) {
+		next = framework.DeleteOp(first)
+	}
+	result, err := n.readAfter(ctx, next)
+	if errors.Is(result.Err, framework.ErrNoAuth) {
+		n.children = nil // A turn that cannot be removed is passed over.
+	}
+	return err
+}
+
+// seesGo reports whether a turn goes before patience runs out.
+func (n *node) seesGo(ctx context.Context, turn string) bool {
+	w := n.session.NewWatcher()
+	defer w.Close()
+	if _, _, err := w.Get(ctx, framework.Join(n.path, turn)); errors.Is(err, framework.ErrNoNode) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, turnPatience)
+	defer cancel()
+	_, err := w.Next(ctx)
+	return err == nil
+}
