@@ -2,7 +2,6 @@ package counter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -141,10 +140,7 @@ func (cb *combiner[N]) retire() bool {
 func (cb *combiner[N]) round(ctx context.Context, n *node) int {
 	if err := n.prepare(ctx, cb.markSeen); err != nil {
 		n.unmark()
-		// A mark in doubt is the client's to remove, and has counted nothing.
-		if !errors.Is(err, framework.ErrUnknownOutcome) {
-			cb.finish(cb.take(), failWith[N](err))
-		}
+		cb.finish(cb.take(), failWith[N](err))
 		return 0
 	}
 	batch := cb.take()

@@ -3,7 +3,6 @@ package counter
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
@@ -21,17 +20,20 @@ const (
 
 // A Counter is a number in one node. It is safe for many goroutines, costs
 // nothing to make, and needs no closing.
-type Counter[N Number] struct {
+type Counter[N Number] struct{ site }
+
+// A site is where a counter or a shared value lives.
+type site struct {
 	client *framework.Client
 	path   string
 }
 
 // New returns the 64-bit counter at path: Curator's DistributedAtomicLong.
-func New(c *framework.Client, path string) *Counter[int64] { return &Counter[int64]{c, path} }
+func New(c *framework.Client, path string) *Counter[int64] { return &Counter[int64]{site{c, path}} }
 
 // New32 returns the 32-bit counter at path: Curator's DistributedAtomicInteger,
 // and kazoo's Counter with support_curator.
-func New32(c *framework.Client, path string) *Counter[int32] { return &Counter[int32]{c, path} }
+func New32(c *framework.Client, path string) *Counter[int32] { return &Counter[int32]{site{c, path}} }
 
 // Get returns the number, with every change that any client finished before the
 // call. It fails with [ErrWidth].
@@ -95,7 +97,8 @@ func (c *Counter[N]) change(ctx context.Context, span string, edit func(N) (N, e
 	return before, err
 }
 
-func (c *Counter[N]) call(ctx context.Context, name string, fn func(context.Context, *framework.Session) error) error {
+// call runs fn in a session, under a span.
+func (c site) call(ctx context.Context, name string, fn func(context.Context, *framework.Session) error) error {
 	ctx, span := telemetry.From(c.client.Context()).Start(ctx, name, c.path, telemetry.Kind.String("counter"))
 	err := framework.ValidatePath(c.path)
 	if err == nil {
@@ -106,8 +109,4 @@ func (c *Counter[N]) call(ctx context.Context, name string, fn func(context.Cont
 	}
 	telemetry.End(span, err)
 	return err
-}
-
-func notPositive(what string) error {
-	return fmt.Errorf("%w: %s must be at least 1", framework.ErrInvalidArgument, what)
 }

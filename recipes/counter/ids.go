@@ -2,6 +2,7 @@ package counter
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/docent-go/docent/framework"
 )
@@ -13,7 +14,8 @@ type Range[N Number] struct{ First, Last N }
 // through. Nobody else gets them, unless the counter is lowered or deleted.
 func (c *Counter[N]) Reserve(ctx context.Context, count N) (Range[N], error) {
 	if count < 1 {
-		return Range[N]{}, &framework.Error{Op: "reserve", Path: c.path, Err: notPositive("the size of a range")}
+		err := fmt.Errorf("%w: the size of a range must be at least 1", framework.ErrInvalidArgument)
+		return Range[N]{}, &framework.Error{Op: "reserve", Path: c.path, Err: err}
 	}
 	last, err := c.Add(ctx, count)
 	if err != nil {

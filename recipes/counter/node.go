@@ -43,10 +43,12 @@ func (n *node) prepare(ctx context.Context, reading func()) error {
 		default:
 			return nil
 		}
-		if errors.Is(err, framework.ErrNoNode) {
+		switch {
+		case errors.Is(err, framework.ErrNoNode):
 			return nil // The write will create it.
-		}
-		if err != nil {
+		case errors.Is(err, framework.ErrUnknownOutcome):
+			// A mark in doubt is the client's to remove, and has changed no value.
+		case err != nil:
 			return err
 		}
 	}
