@@ -227,14 +227,14 @@ func TestDataThatIsTooLargeIsDropped(t *testing.T) {
 
 func TestRestoresOnceARefusalEnds(t *testing.T) {
 	inBubble(t, func(t *testing.T, srv *zktest.Server) {
-		c := srv.Client(t)
+		c, operator := srv.Client(t), srv.Client(t)
 		n := keep(t, c, "one")
 		noCreate := framework.NodeACL(framework.WorldACL(framework.PermAll &^ framework.PermCreate))
-		_, err := c.Txn(t.Context(), framework.DeleteOp(path), framework.DeleteOp("/app/workers"), framework.CreateOp("/app/workers", nil, noCreate))
+		_, err := operator.Txn(t.Context(), framework.DeleteOp(path), framework.DeleteOp("/app/workers"), framework.CreateOp("/app/workers", nil, noCreate))
 		require.NoError(t, err)
 		time.Sleep(time.Minute)
 		require.ErrorIs(t, n.Err(), framework.ErrNoAuth)
-		require.NoError(t, c.Delete(t.Context(), "/app/workers"))
+		require.NoError(t, operator.Delete(t.Context(), "/app/workers"))
 		awaitNode(t, c, n, "one")
 	})
 }
