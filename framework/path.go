@@ -20,8 +20,8 @@ func ValidatePath(path string) error {
 // Join returns the path of parent's child. Unlike [path.Join] it cleans
 // nothing, so a bad parent stays an error. Pass outside text through [Escape].
 func Join(parent, name string) string {
-	if parent == "/" {
-		return "/" + name
+	if parent == "/" || parent == "" {
+		return parent + name
 	}
 	return parent + "/" + name
 }
