@@ -89,6 +89,23 @@ func TestAStaleAcknowledgementFails(t *testing.T) {
 	}
 }
 
+func TestTheServerRefusesAnAcknowledgementThatWasOvertaken(t *testing.T) {
+	srv, c, q := setUp(t)
+	require.NoError(t, q.Put(t.Context(), "a"))
+	stale := take(t, q)
+	held := srv.Link(c).Hold(zktest.Frame.Deletes, zktest.Under(path))
+	done := make(chan error)
+	go func() { done <- stale.Ack(t.Context()) }()
+	held.Wait()
+	other := srv.Client(t)
+	require.NoError(t, other.Delete(t.Context(), locks+first))
+	require.NoError(t, take(t, open(other)).Release())
+	held.Release()
+	require.ErrorIs(t, <-done, framework.ErrHoldLost)
+	requireNoClaims(t, srv)
+	assert.Equal(t, []string{"a"}, drain(t, q))
+}
+
 func TestAConsumerIsToldBeforeItsItemMoves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := zktest.NewServer(t, zktest.InMemory())
