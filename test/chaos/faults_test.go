@@ -1,0 +1,133 @@
+//go:build linux
+
+package chaos
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/docent-go/docent/zktest"
+)
+
+// dice are one fault's share of the seed.
+type dice struct{ *rand.Rand }
+
+func (d dice) split() dice { return dice{rand.New(rand.NewPCG(d.Uint64(), d.Uint64()))} }
+
+func (d dice) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(d.Int64N(int64(most-least)))
+}
+
+// outage is the length of a fault. Half end before a session can, and half after.
+func (d dice) outage() time.Duration {
+	if d.IntN(2) == 0 {
+		return d.between(*session/40, *session)
+	}
+	return d.between(*session, *session*11/8)
+}
+
+// A serverFault returns once the ensemble is whole again.
+type serverFault struct {
+	name string
+	run  func(s *storm, d dice)
+}
+
+const rollingRestart = "restart all in turn"
+
+func serverFaults() []serverFault {
+	faults := []serverFault{
+		{"kill the leader", func(s *storm, d dice) { s.stopMembers(d.outage()/2, s.leader()) }},
+		{rollingRestart, func(s *storm, _ dice) { s.restartInTurn() }},
+		{"lose the quorum", func(s *storm, d dice) {
+			spared := d.IntN(3)
+			s.stopMembers(d.outage(), after(spared, 1), after(spared, 2))
+		}},
+	}
+	for _, c := range cuts {
+		faults = append(faults,
+			serverFault{c.String(), func(s *storm, d dice) { s.cutOff(c, c.victim(s.rig, 1+d.IntN(2)), d, func() {}) }},
+			serverFault{c.String() + ", after a stall", func(s *storm, d dice) { s.cutAfterStall(c, d) }},
+			serverFault{c.String() + ", after an idle client's first acquire", func(s *storm, d dice) { s.cutAfterAcquire(c, d) }},
+		)
+	}
+	return faults
+}
+
+func (s *storm) stopMembers(length time.Duration, members ...int) {
+	for _, i := range members {
+		s.Members()[i].Stop()
+	}
+	time.Sleep(length)
+	var starting sync.WaitGroup
+	for _, i := range members {
+		starting.Go(s.Members()[i].Start)
+	}
+	starting.Wait()
+	s.Leader()
+}
+
+// cutOff mostly traps the member's clients with it. Otherwise they escape to
+// another member, and their leases are never put to the test.
+func (s *storm) cutOff(c cut, member int, d dice, then func()) {
+	var trapped []*route
+	if d.IntN(4) > 0 {
+		trapped = slices.DeleteFunc(slices.Clone(s.routes), func(r *route) bool { return !r.isAt(member) })
+	}
+	length := d.outage()
+	if c.leader && c.silent && length > *session {
+		length += *syncLimit // Only then do the others elect a leader, which starts sessions' time afresh.
+	}
+	c.during(s.rig, member, trapped, func() {
+		then()
+		time.Sleep(length)
+	})
+}
+
+// cutAfterStall has the member answer old beats that it will never report to its peers.
+func (s *storm) cutAfterStall(c cut, d dice) {
+	member := c.victim(s.rig, 1+d.IntN(2))
+	s.Members()[member].Pause()
+	time.Sleep(d.between(*session/20, *session/3))
+	s.Members()[member].Resume()
+	time.Sleep(d.between(0, *tick/2))
+	s.cutOff(c, member, d, func() {})
+}
+
+// cutAfterAcquire strikes a hold whose lease rests on pings alone.
+func (s *storm) cutAfterAcquire(c cut, d dice) {
+	member := c.victim(s.rig, 1+d.IntN(2))
+	s.idle.place(member)
+	time.Sleep(d.between(*session*3/4, *session)) // The handshake no longer counts.
+	path := s.idle.take()
+	s.cutOff(c, member, d, func() { s.idle.rival.ask("acquire", path) })
+	s.idle.release()
+}
+
+// A clientFault strikes one worker, and returns the process that goes on in its place.
+type clientFault struct {
+	name string
+	run  func(p *process, d dice) *process
+}
+
+var clientFaults = []clientFault{
+	{"blackhole a client", func(p *process, d dice) *process {
+		// It is worst when it swallows the reply to a write.
+		under := zktest.Under([]string{counterRoot, registerRoot, queueRoot, "/locks"}[d.IntN(4)])
+		p.blackholeAt(func(f zktest.Frame) bool { return f.Writes() && under(f) }, *session/8)
+		time.Sleep(d.outage())
+		p.blackhole(false)
+		return p
+	}},
+	{"pause a client", func(p *process, d dice) *process {
+		p.pause(func() { time.Sleep(d.outage()) })
+		return p
+	}},
+	{"kill a client", func(p *process, _ dice) *process {
+		p.kill()
+		p = p.rig.launch(p.role, p.route)
+		p.reply()
+		return p
+	}},
+}
