@@ -2,6 +2,8 @@ package framework
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -43,14 +45,23 @@ func WithAuth(scheme string, secret []byte) Option {
 type Mechanism interface {
 	// Login runs on each connection, to the host named in the server list. It
 	// passes each of its tokens to exchange, which returns the server's answer.
-	// If it fails by itself, the client tries the next server.
+	// If it fails by itself, the client tries the next server, unless the error
+	// is [ErrAuthFailed]: that says the credentials are wrong, and closes the client.
 	Login(ctx context.Context, host string, exchange func(token []byte) ([]byte, error)) error
 }
 
 // WithSASL logs in on every connection, before any other request. If a server
 // refuses the login, the client closes with [ErrAuthFailed].
 func WithSASL(m Mechanism) Option {
-	return option(m != nil, "the SASL mechanism is nil", func(cfg *config) { cfg.auth.SASL = m.Login })
+	return option(m != nil, "the SASL mechanism is nil", func(cfg *config) {
+		cfg.auth.SASL = func(ctx context.Context, host string, exchange func([]byte) ([]byte, error)) error {
+			err := m.Login(ctx, host, exchange)
+			if errors.Is(err, ErrAuthFailed) {
+				return fmt.Errorf("%w: %w", driver.ErrAuthFailed, err)
+			}
+			return err
+		}
+	})
 }
 
 // AddDigestAuth is [WithDigestAuth] for a running client. Caches load again,

@@ -107,3 +107,10 @@ func ContextError(ctx context.Context) error {
 	}
 	return fmt.Errorf("%w: %w", cause, err)
 }
+
+func ignore(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}

@@ -145,13 +145,14 @@ func (x *exchange) attempt(ctx context.Context, conn connection) error {
 	}
 	x.parents.note(conn.session, prelude)
 	for _, call := range calls[len(prelude):] {
-		if x.next == 0 && !errors.Is(call.Err, driver.ErrReplyLost) {
-			if code, _ := call.Code(); call.Err != nil || code != wire.OK {
-				x.forgetWrite()
-			}
+		if code, _ := call.Code(); x.next == 0 && !inDoubt(call) && (call.Err != nil || code != wire.OK) {
+			x.forgetWrite()
 		}
 		if unanswered(call) {
 			return errInterrupted
+		}
+		if x.next == 0 && x.sent != nil && inDoubt(call) {
+			return clientRefusal(call.Err)
 		}
 		if x.next == 0 {
 			if again, err := x.parents.needed(x.plans[0], call, prelude); again || err != nil {
@@ -272,9 +273,8 @@ func (x *exchange) giveUp(err error) error {
 		return err
 	case w.session.ctx.Err() != nil && !w.plan.lasting():
 		return err // Whatever it made ends with the session.
-	case w.plan.nameless():
-		x.sent = nil
-		w.abandon()
 	}
+	x.sent = nil
+	w.abandon()
 	return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
 }

@@ -96,22 +96,46 @@ func (r *registry) setWatches(watches wire.Watches) []*driver.Call {
 // them fires come before the reply.
 func (r *registry) arm(w *Watcher, watches wire.Watches) []*driver.Call {
 	defer r.report()
+	var checks []*driver.Call
 	register := func(paths []string, kind watchKinds) []string {
 		kept := make([]string, 0, len(paths))
 		for _, path := range paths {
-			if kind != watchChild && r.recursive[path] > 0 {
-				w.deliver(DataChanged, path) // See covers: only a read is safe here.
-				continue
-			}
 			r.add(w, path, kind)
-			kept = append(kept, path)
+			if kind != watchChild && r.recursive[path] > 0 {
+				checks = append(checks, r.catchUp(path, kind, watches.Zxid))
+			} else {
+				kept = append(kept, path)
+			}
 		}
 		return kept
 	}
 	watches.Data = register(watches.Data, watchData)
 	watches.Exist = register(watches.Exist, watchExist)
 	watches.Child = register(watches.Child, watchChild)
-	return r.setWatches(watches)
+	return append(r.setWatches(watches), checks...)
+}
+
+// catchUp stands in for setWatches on a path that a recursive watch covers. It
+// fires the event that the server would have.
+func (r *registry) catchUp(path string, kind watchKinds, zxid int64) *driver.Call {
+	call := driver.NewCall(&wire.Request{Op: wire.OpExists, Path: path})
+	call.Then = func(call *driver.Call) {
+		event := wire.Event{Path: path}
+		switch code := call.Response.Err; {
+		case call.Err != nil:
+			return
+		case kind == watchExist && code == wire.OK:
+			event.Type = wire.NodeCreated
+		case kind == watchData && code == wire.NoNode:
+			event.Type = wire.NodeDeleted
+		case kind == watchData && call.Response.Stat.Mzxid > zxid:
+			event.Type = wire.NodeDataChanged
+		default:
+			return
+		}
+		r.dispatch(event)
+	}
+	return call
 }
 
 func (r *registry) addRecursive(w *Watcher, path string) []*driver.Call {
@@ -130,12 +154,12 @@ func (r *registry) addRecursive(w *Watcher, path string) []*driver.Call {
 
 // removals returns the requests that take one batch of unwanted watches off
 // the server. Only "remove all kinds" works on every version, so the kinds
-// that are still wanted are set again behind it.
+// that are still wanted are set again right behind it. Any reply in between
+// would vouch for a time when they were not set.
 func (r *registry) removals() []*driver.Call {
 	var calls []*driver.Call
-	kept := wire.Watches{Zxid: r.session.driver.LastZxid()}
 	for path, kinds := range r.unwanted {
-		if len(calls) == sweepBatch {
+		if len(calls) >= sweepBatch {
 			break
 		}
 		if r.asked[path] > 0 {
@@ -144,8 +168,10 @@ func (r *registry) removals() []*driver.Call {
 		delete(r.unwanted, path)
 		if wanted := r.wanted(path); kinds&^wanted != 0 && wanted&watchRecursive == 0 {
 			calls = append(calls, driver.NewCall(&wire.Request{Op: wire.OpRemoveWatches, Path: path, Mode: wire.RemoveAny}))
+			kept := wire.Watches{Zxid: r.session.driver.LastZxid()}
 			include(&kept, path, wanted)
+			calls = append(calls, r.setWatches(kept)...)
 		}
 	}
-	return append(calls, r.setWatches(kept)...)
+	return calls
 }

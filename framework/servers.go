@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,8 @@ import (
 
 const defaultPort = "2181"
 
+var knownScheme = regexp.MustCompile(`(?i)(^|[,\s])(zk|zookeeper)://`)
+
 // parseServers splits a server list into host:port names and a chroot.
 func parseServers(list string) (names []string, chroot string, err error) {
 	if strings.Contains(list, "@") {
@@ -20,7 +23,7 @@ func parseServers(list string) (names []string, chroot string, err error) {
 		return nil, "", invalid(`the server list has an "@"; give credentials with WithDigestAuth`)
 	}
 	list = strings.TrimFunc(list, isSeparator)
-	list = strings.NewReplacer("zk://", "", "ZK://", "", "zookeeper://", "").Replace(list)
+	list = knownScheme.ReplaceAllString(list, "$1")
 	if scheme, _, found := strings.Cut(list, "://"); found {
 		return nil, "", invalid(fmt.Sprintf("the server list has the unknown scheme in %q", scheme+"://"))
 	}

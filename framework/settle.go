@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/docent-go/docent/internal/driver"
 	"github.com/docent-go/docent/internal/telemetry"
@@ -41,17 +40,10 @@ const (
 // fills result. A transaction is atomic, so proof for one step is proof for all.
 func (w *sentWrite) settle(ctx context.Context, result *Result) (bool, error) {
 	ctx = telemetry.Quiet(ctx)
-	// Until a later write commits, this one could still be on its way.
-	calls, err := w.session.root.insist(ctx, func(link *driver.Link) ([]*driver.Call, bool) {
-		return sendAll(link, driver.NewBarrier())
-	})
-	if err != nil {
+	if err := w.land(ctx); err != nil {
 		return false, err
 	}
-	if !calls[0].Committed() {
-		return false, errNoEvidence
-	}
-	at := w.plan.blank(result, calls[0].Response.Zxid)
+	at := w.plan.blank(result, w.session.driver.LastZxid())
 	for _, s := range w.witnesses() {
 		verdict, node, err := w.examine(ctx, s)
 		switch {
@@ -69,6 +61,23 @@ func (w *sentWrite) settle(ctx context.Context, result *Result) (bool, error) {
 		}
 	}
 	return false, errNoEvidence
+}
+
+// land waits for a later write to commit. Until then this one could still be on its way.
+func (w *sentWrite) land(ctx context.Context) error {
+	calls, err := w.session.root.insist(ctx, func(link *driver.Link) ([]*driver.Call, bool) {
+		return sendAll(link, driver.NewBarrier())
+	})
+	if err == nil && !calls[0].Committed() {
+		return errNoEvidence
+	}
+	return err
+}
+
+// inDoubt reports whether the server may have carried out a call whose result we lack.
+func inDoubt(call *driver.Call) bool {
+	_, unread := errors.AsType[*wire.TooLargeError](call.Err)
+	return unread || errors.Is(call.Err, driver.ErrReplyLost)
 }
 
 // witnesses are the steps that leave a trace, protected creates first.
@@ -180,104 +189,4 @@ func (w *sentWrite) examineAbsence(ctx context.Context, path string) (verdict, R
 			return undecided, above, err
 		}
 	}
-}
-
-// abandon removes, in the background, the ephemeral nodes that the write made
-// for a caller who has left.
-func (w *sentWrite) abandon() {
-	w.session.cleanUp(func(ctx context.Context) error {
-		defer w.close()
-		<-w.call.Done()
-		var result Result
-		if errors.Is(w.call.Err, driver.ErrReplyLost) {
-			if ok, err := w.settle(ctx, &result); !ok {
-				return err
-			}
-		} else if w.plan.decode(w.call, &result); result.Err != nil {
-			return nil //nolint:nilerr // A refused write made nothing.
-		}
-		made, err := w.ephemerals(ctx, result)
-		if err != nil {
-			return err
-		}
-		// Together or not at all: a fixed name is ours only while the unique one is.
-		var deletes []Op
-		for _, path := range made {
-			deletes = append(deletes, DeleteOp(path))
-		}
-		txn := TxnOp(deletes...)
-		txn.flags |= optRepeatable
-		_, err = w.session.root.one(ctx, txn)
-		return ignore(err, ErrNoNode)
-	})
-}
-
-// ephemerals returns the ephemeral nodes that the applied write made.
-func (w *sentWrite) ephemerals(ctx context.Context, result Result) ([]string, error) {
-	var made []string
-	for _, s := range w.witnesses() {
-		if !s.op.has(optEphemeral) {
-			continue
-		}
-		node := result
-		if w.plan.isBatch() {
-			node = result.Steps[s.index]
-		}
-		if node.Stat.Czxid != 0 || !s.op.has(optSequential) {
-			made = append(made, w.plan.view.absolute(node.Path))
-		} else if verdict, found, err := w.examineCreate(ctx, s); verdict == applied {
-			made = append(made, found.Path)
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return made, nil
-}
-
-func ignore(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
-	}
-	return err
-}
-
-// rivals knows when two writes of one session have tried to create the same
-// ephemeral node at once. The node's owner then proves nothing for either.
-type rivals struct {
-	mu    sync.Mutex
-	paths map[string]rivalry
-}
-
-type rivalry struct {
-	writes    int
-	contested bool
-}
-
-func (r *rivals) count(p *plan, delta int) {
-	for _, s := range p.steps {
-		if s.role == itself && s.op.has(optEphemeral) && !s.op.has(optProtected) {
-			r.add(s.path, delta)
-		}
-	}
-}
-
-func (r *rivals) add(path string, delta int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	entry := r.paths[path]
-	if entry.writes += delta; entry.writes == 0 {
-		delete(r.paths, path)
-		return
-	}
-	if r.paths == nil {
-		r.paths = make(map[string]rivalry)
-	}
-	entry.contested = entry.contested || entry.writes > 1
-	r.paths[path] = entry
-}
-
-func (r *rivals) contested(path string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.paths[path].contested
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/docent-go/docent/codec"
+	"github.com/docent-go/docent/internal/wire"
 )
 
 // Value is one node, read and written as a T.
@@ -56,6 +57,9 @@ func (v *Value[T]) encode(value T) ([]byte, error) {
 // error, and is left alone. Update takes a [Fence].
 func (v *Value[T]) Update(ctx context.Context, change func(T) (T, error), opts ...WriteOption) (T, error) {
 	var zero T
+	if err := writeOp(wire.OpSetData, v.path, nil, opts, optFence).err; err != nil {
+		return zero, &Error{Op: "update", Path: v.path, Err: err}
+	}
 	for {
 		value, stat, err := v.Get(ctx)
 		missing := errors.Is(err, ErrNoNode)

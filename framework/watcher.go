@@ -140,7 +140,7 @@ func (w *Watcher) set(ctx context.Context, name, path string, register func() []
 			return sendAll(link, register()...)
 		})
 		for _, call := range calls {
-			if err == nil {
+			if err == nil && call.Response.Op != wire.OpExists {
 				err = codeError(call.Response.Err)
 			}
 		}

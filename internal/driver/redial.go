@@ -44,7 +44,7 @@ func (d *redialer) connect(hello wire.ConnectRequest) *Link {
 		hello.LastZxid = s.LastZxid()
 		// A server without a quorum cannot resume a session, and is a last resort.
 		hello.ReadOnly = s.cfg.ReadOnly && d.fresh && d.failedRounds > 0
-		for server := range s.cfg.Servers.round(s.ctx) {
+		for _, server := range s.cfg.Servers.round(s.ctx, &s.workers) {
 			link, err := d.handshake(server, hello)
 			switch {
 			case err == nil && link.welcome.SessionID != 0:

@@ -5,14 +5,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
-	"math/rand/v2"
 	"net"
-	"net/netip"
 	"slices"
 	"sync"
-	"time"
 )
 
 // Servers is an ensemble's list of names and the means to reach them. It
@@ -24,6 +20,7 @@ type Servers struct {
 
 	mu       sync.Mutex
 	names    []string
+	resolved map[string]resolution
 	last     endpoint
 	failures map[string]map[string]error // by name, then address
 }
@@ -36,6 +33,9 @@ func (s *Servers) Set(names []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.names = slices.Clone(names)
+	if s.resolved == nil {
+		s.resolved = make(map[string]resolution)
+	}
 }
 
 // Failures says what last went wrong with each server since the last connection.
@@ -74,86 +74,6 @@ func (s *Servers) report(e endpoint, err error) {
 		s.failures[e.name] = make(map[string]error)
 	}
 	s.failures[e.name][e.addr] = err
-}
-
-// round yields every address of every name in random order. The address of
-// the last connection, which has just failed, comes at the end. Names are
-// resolved side by side, so that a slow one delays no other.
-func (s *Servers) round(ctx context.Context) iter.Seq[endpoint] {
-	return func(yield func(endpoint) bool) {
-		s.mu.Lock()
-		names, last := shuffled(s.names), s.last
-		s.mu.Unlock()
-
-		var lookups sync.WaitGroup
-		defer lookups.Wait()
-		ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
-		defer cancel()
-		resolved := make(chan []endpoint, len(names))
-		for _, name := range names {
-			if s.needsLookup(name) {
-				lookups.Go(func() { resolved <- s.lookup(ctx, name) })
-			} else {
-				resolved <- []endpoint{{name, name}}
-			}
-		}
-
-		postponed := false
-		for range names {
-			var found []endpoint
-			select {
-			case found = <-resolved:
-			case <-time.After(slowName):
-				if postponed && !yield(last) {
-					return
-				}
-				postponed, found = false, <-resolved
-			}
-			for _, e := range found {
-				if e == last {
-					postponed = true
-				} else if !yield(e) {
-					return
-				}
-			}
-		}
-		if postponed {
-			yield(last)
-		}
-	}
-}
-
-const (
-	resolveTimeout = 5 * time.Second
-	// slowName is how long a known address waits for names that may be better.
-	slowName = 50 * time.Millisecond
-)
-
-func (s *Servers) needsLookup(name string) bool {
-	_, err := netip.ParseAddrPort(name)
-	return err != nil && s.Resolve != nil
-}
-
-func (s *Servers) lookup(ctx context.Context, name string) []endpoint {
-	host, port, _ := net.SplitHostPort(name)
-	addrs, err := s.Resolve(ctx, host)
-	if err != nil {
-		if !errors.Is(ctx.Err(), context.Canceled) {
-			s.report(endpoint{name, name}, err)
-		}
-		return nil
-	}
-	var found []endpoint
-	for _, addr := range shuffled(addrs) {
-		found = append(found, endpoint{name, net.JoinHostPort(addr, port)})
-	}
-	return found
-}
-
-func shuffled(list []string) []string {
-	list = slices.Clone(list)
-	rand.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
-	return list
 }
 
 // secure wraps socket in TLS, if that is configured, for the name that the user gave.

@@ -22,7 +22,7 @@ var (
 	ErrExpired    = errors.New("the server expired it")
 	ErrTimedOut   = errors.New("no server answered within the session timeout")
 	ErrReadOnly   = errors.New("it was read-only")
-	ErrAuthFailed = errors.New("the server refused the credentials")
+	ErrAuthFailed = errors.New("the credentials were refused")
 )
 
 // Config is what a session needs.
