@@ -69,7 +69,7 @@ func (g *engine[T]) applyList(e *entry[T], result *framework.Result) error {
 }
 
 func (g *engine[T]) setChildren(parent *entry[T], names []string) error {
-	known := len(parent.below())
+	known := len(g.store.children[parent])
 	if known+len(names) == 0 {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (g *engine[T]) setChildren(parent *entry[T], names []string) error {
 	}
 	// Backwards, because a removal moves the last child.
 	for i := known - 1; i >= 0; i-- {
-		if child := parent.below()[i]; child.listed {
+		if child := g.store.children[parent][i]; child.listed {
 			child.listed = false
 		} else {
 			g.remove(child)
@@ -96,7 +96,7 @@ func (g *engine[T]) setChildren(parent *entry[T], names []string) error {
 
 // remove takes out e and all below it, children first.
 func (g *engine[T]) remove(e *entry[T]) {
-	for below := e.below(); len(below) > 0; below = e.below() {
+	for below := g.store.children[e]; len(below) > 0; below = g.store.children[e] {
 		g.remove(below[len(below)-1])
 	}
 	g.store.publish(e, nil)

@@ -109,7 +109,7 @@ func (g *engine[T]) follow(ctx context.Context, in *inbox) error {
 func (g *engine[T]) catchUp(ctx context.Context, in *inbox) error {
 	events, reload := in.take()
 	if reload {
-		g.store.root.walk(func(e *entry[T]) { g.mark(e, needAll) })
+		g.store.walk(g.store.root, func(e *entry[T]) { g.mark(e, needAll) })
 	}
 	for _, event := range events {
 		if err := g.notice(event); err != nil {

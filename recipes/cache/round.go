@@ -78,7 +78,7 @@ func (g *engine[T]) plan(few bool) []read[T] {
 		if e.needs, e.queued = 0, false; e.gone || needs == 0 {
 			continue
 		}
-		if needs == needAll && (few || e.children != nil) {
+		if needs == needAll && (few || g.store.children[e] != nil) {
 			reads, needs = append(reads, read[T]{e, needValue}), needList
 		}
 		reads = append(reads, read[T]{e, needs})

@@ -7,23 +7,15 @@ import (
 
 // An entry is a node's place in the tree. Its size counts: there is one a node.
 type entry[T any] struct {
-	path     string
-	record   atomic.Pointer[record[T]] // nil until the node has been read
-	children *[]*entry[T]
-	index    int32 // among its parent's children
+	path   string
+	record atomic.Pointer[record[T]] // nil until the node has been read
+	index  int32                     // among its parent's children
 
 	// Only the engine uses these.
 	needs  need
 	queued bool
 	listed bool // in the listing being applied
 	gone   bool
-}
-
-func (e *entry[T]) below() []*entry[T] {
-	if e.children == nil {
-		return nil
-	}
-	return *e.children
 }
 
 // An item is a node in a snapshot.
@@ -44,7 +36,8 @@ type store[T any] struct {
 	index   sync.RWMutex
 	entries map[string]*entry[T]
 
-	mu          sync.Mutex // orders changes, snapshots and subscriptions
+	mu          sync.Mutex                // orders changes, snapshots and subscriptions
+	children    map[*entry[T]][]*entry[T] // of those that have any
 	subscribers map[*subscriber[T]]struct{}
 	status      EventType     // Synced, Stale, or zero while loading
 	caughtUp    chan struct{} // closed while synced
@@ -57,6 +50,7 @@ func newStore[T any](m *monitor) *store[T] {
 	return &store[T]{
 		root: root, loaded: loaded, caughtUp: loaded, monitor: m,
 		entries:     map[string]*entry[T]{root.path: root},
+		children:    make(map[*entry[T]][]*entry[T]),
 		subscribers: make(map[*subscriber[T]]struct{}),
 	}
 }
@@ -73,13 +67,10 @@ func (s *store[T]) get(path string) *record[T] {
 
 // link adds an entry, which readers do not see until it has a record.
 func (s *store[T]) link(parent *entry[T], path string) *entry[T] {
-	e := &entry[T]{path: path, index: int32(len(parent.below()))}
+	e := &entry[T]{path: path, index: int32(len(s.children[parent]))}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if parent.children == nil {
-		parent.children = new([]*entry[T])
-	}
-	*parent.children = append(*parent.children, e)
+	s.children[parent] = append(s.children[parent], e)
 	s.index.Lock()
 	defer s.index.Unlock()
 	s.entries[path] = e
@@ -90,13 +81,13 @@ func (s *store[T]) link(parent *entry[T], path string) *entry[T] {
 func (s *store[T]) unlink(parent, e *entry[T]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	siblings := parent.below()
+	siblings := s.children[parent]
 	last := len(siblings) - 1
 	siblings[last].index = e.index
 	siblings[e.index] = siblings[last]
 	siblings[last] = nil
-	if *parent.children = siblings[:last]; last == 0 {
-		parent.children = nil
+	if s.children[parent] = siblings[:last]; last == 0 {
+		delete(s.children, parent)
 	}
 	s.index.Lock()
 	defer s.index.Unlock()
@@ -136,7 +127,7 @@ func (s *store[T]) snapshot() []item[T] {
 
 func (s *store[T]) items() []item[T] {
 	items := make([]item[T], 0, s.size.Load()+1)
-	s.root.walk(func(e *entry[T]) {
+	s.walk(s.root, func(e *entry[T]) {
 		if r := e.record.Load(); r != nil {
 			items = append(items, item[T]{e.path, r})
 		}
@@ -145,10 +136,10 @@ func (s *store[T]) items() []item[T] {
 }
 
 // walk visits e and all below it, parents first.
-func (e *entry[T]) walk(visit func(*entry[T])) {
+func (s *store[T]) walk(e *entry[T], visit func(*entry[T])) {
 	visit(e)
-	for _, child := range e.below() {
-		child.walk(visit)
+	for _, child := range s.children[e] {
+		s.walk(child, visit)
 	}
 }
 
