@@ -41,6 +41,15 @@ func (f Fence) Context() context.Context {
 	return f.hold.ctx
 }
 
+// Err is nil while the hold lasts, and then [ErrHoldLost]. Unlike the context,
+// it is right at once when a paused process wakes.
+func (f Fence) Err() error {
+	if f.hold == nil {
+		return errZeroFence
+	}
+	return f.hold.check()
+}
+
 // Check is the step that makes a transaction fail once the hold is gone.
 func (f Fence) Check() Op { return writeOp(wire.OpCheck, "", nil, []WriteOption{f}, optFence) }
 
