@@ -44,8 +44,9 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, *servers, *lifetime, log.New(os.Stdout, "", log.Ltime))
+	interrupted := ctx.Err() != nil
 	stop()
-	if err != nil {
+	if err != nil && !interrupted {
 		log.Fatal(err)
 	}
 }

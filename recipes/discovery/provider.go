@@ -19,6 +19,7 @@ import (
 // listings, and must not change them.
 type Provider[T any] struct {
 	picker picker[T]
+	folder string
 	nodes  *cache.Cache[parsed[T]]
 	loaded chan struct{}
 	done   chan struct{}
@@ -43,8 +44,7 @@ func (r *Registry[T]) Watch(ctx context.Context, name string, opts ...Option) (*
 	if err != nil {
 		return nil, err
 	}
-	folder, _ := r.folder(name)
-	ctx, span := r.trace(ctx, spanWatch, folder)
+	ctx, span := r.trace(ctx, spanWatch, p.folder)
 	err = p.Wait(ctx)
 	telemetry.End(span, err)
 	if err != nil {
@@ -68,7 +68,10 @@ func (r *Registry[T]) StartWatch(name string, opts ...Option) (*Provider[T], err
 	if err != nil {
 		return nil, err
 	}
-	p := &Provider[T]{nodes: nodes, loaded: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{})}
+	p := &Provider[T]{
+		folder: folder, nodes: nodes,
+		loaded: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}),
+	}
 	p.picker.init(cfg, fmt.Errorf("service %q: %w", name, ErrNoInstance))
 	go func() {
 		defer close(p.done)
@@ -120,13 +123,15 @@ func (p *Provider[T]) publish(listing Listing[T]) {
 }
 
 // Wait returns once the provider has loaded or, after an outage, has caught up.
+// A service that may not be listed gives [framework.ErrNoAuth].
 func (p *Provider[T]) Wait(ctx context.Context) error {
 	if err := p.nodes.Wait(ctx); err != nil {
 		return err
 	}
 	select {
 	case <-p.loaded: // It follows from memory.
-		return nil
+		folder, _ := p.nodes.Get(p.folder)
+		return folder.Err
 	case <-p.done:
 		return p.err
 	}

@@ -199,6 +199,15 @@ func TestNewNamespaceAndRestrictiveACL(t *testing.T) {
 	}
 }
 
+func TestAFolderThatMayNotBeListedDoesNotPassForEmpty(t *testing.T) {
+	t.Parallel()
+	c := zktest.NewServer(t).Client(t)
+	_, err := c.Create(t.Context(), "/hidden", nil, framework.NodeACL(framework.WorldACL(framework.PermAll&^framework.PermRead)))
+	require.NoError(t, err)
+	_, err = discovery.New[meta](c, "/").Watch(t.Context(), "hidden")
+	assert.ErrorIs(t, err, framework.ErrNoAuth)
+}
+
 func TestBadArguments(t *testing.T) {
 	t.Parallel()
 	srv := zktest.NewServer(t)

@@ -141,6 +141,15 @@ func TestAnIDGoesToItsNextClaimantWhenTheSessionEnds(t *testing.T) {
 	assert.NoError(t, successor.Err())
 }
 
+func TestAFolderThatMayNotBeListedDoesNotPassForEmpty(t *testing.T) {
+	t.Parallel()
+	c := zktest.NewServer(t).Client(t)
+	_, err := c.Create(t.Context(), "/hidden", nil, framework.NodeACL(framework.WorldACL(framework.PermAll&^framework.PermRead)))
+	require.NoError(t, err)
+	_, err = group.Watch(t.Context(), c, "/hidden", codec.JSON[int]())
+	assert.ErrorIs(t, err, framework.ErrNoAuth)
+}
+
 func TestBadArguments(t *testing.T) {
 	t.Parallel()
 	c := zktest.NewServer(t).Client(t)

@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strings"
@@ -28,7 +29,8 @@ type View[T any] struct {
 }
 
 // Watch returns a view of the group at path, which need not exist, without
-// joining it. The context bounds the first load alone.
+// joining it. The context bounds the first load alone. A group that may not be
+// listed gives [framework.ErrNoAuth].
 func Watch[T any](ctx context.Context, c *framework.Client, path string, cod codec.Codec[T]) (*View[T], error) {
 	// The cache would leave out a node that does not decode.
 	peers := codec.New(nil, func(data []byte) (Peer[T], error) {
@@ -38,6 +40,9 @@ func Watch[T any](ctx context.Context, c *framework.Client, path string, cod cod
 	nodes, err := cache.OpenChildren(ctx, c, path, peers, cache.WithName("group"))
 	if err != nil {
 		return nil, err
+	}
+	if folder, _ := nodes.Get(path); folder.Err != nil {
+		return nil, errors.Join(folder.Err, nodes.Close())
 	}
 	return &View[T]{path: path, nodes: nodes}, nil
 }

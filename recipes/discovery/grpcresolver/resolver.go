@@ -102,7 +102,8 @@ func (w *watch) run(ctx context.Context) {
 		// An error asks for another resolution, and the next change brings one.
 		_ = w.conn.UpdateState(state)
 		if len(state.Endpoints) == 0 {
-			w.conn.ReportError(fmt.Errorf("service %q: %w", w.service, discovery.ErrNoInstance))
+			none := fmt.Errorf("service %q: %w", w.service, discovery.ErrNoInstance)
+			w.conn.ReportError(errors.Join(none, errors.Join(listing.Unreadable...)))
 		}
 	}
 }
