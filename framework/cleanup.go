@@ -78,24 +78,21 @@ func (s *Session) CleanUp(fn func(ctx context.Context) error) *Cleanup { return 
 // ones that nobody uses again, such as [Protected] ones.
 func (s *Session) Discard(paths ...string) *Cleanup {
 	cleanup := s.pinned.newCleanup()
-	deletes := func() []*driver.Call {
-		calls := make([]*driver.Call, len(paths))
-		for i, path := range paths {
-			calls[i] = driver.NewCall(&wire.Request{Op: wire.OpDelete, Path: s.absolute(path), Version: wire.AnyVersion})
-		}
-		return calls
+	deletes := make([]wire.Request, len(paths))
+	for i, path := range paths {
+		deletes[i] = wire.Request{Op: wire.OpDelete, Path: s.absolute(path), Version: wire.AnyVersion}
 	}
 	verdict := func(calls []*driver.Call) error {
 		for i, call := range calls {
 			if code := call.Response.Err; code != wire.OK && code != wire.NoNode {
 				return &Error{Op: "delete", Path: paths[i], Err: codeError(code)}
 			}
-			s.pinned.folders.vacated(s.absolute(paths[i]))
+			s.pinned.folders.vacated(deletes[i].Path)
 		}
 		return nil
 	}
 	persist := func(ctx context.Context) error {
-		calls, err := s.insist(ctx, func(link *driver.Link) ([]*driver.Call, bool) { return sendAll(link, deletes()...) })
+		calls, err := s.repeat(ctx, deletes)
 		if err != nil {
 			return err
 		}
@@ -104,7 +101,7 @@ func (s *Session) Discard(paths ...string) *Cleanup {
 
 	// Nearly always the first try succeeds, and needs no goroutine.
 	if conn, _ := s.connection(); conn.link != nil && len(paths) > 0 {
-		calls := deletes()
+		calls := newCalls(deletes)
 		calls[len(calls)-1].Then = func(*driver.Call) {
 			if answered(calls) && verdict(calls) == nil {
 				cleanup.finish(nil)

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/docent-go/docent/internal/driver"
 	"github.com/docent-go/docent/internal/wire"
 )
 
@@ -24,30 +23,37 @@ type folders struct {
 	session *session
 
 	mu    sync.Mutex
-	ours  map[string]int       // how many of its children are our folders too
+	ours  map[string]*folder
 	idle  map[string]time.Time // since when
 	sweep *time.Timer          // set while a sweep is due or under way
 }
 
-func (f *folders) made(path string) {
+type folder struct {
+	path     string
+	czxid    int64
+	children int // that are our folders too
+}
+
+func (f *folders) made(path string, czxid int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.ours == nil {
-		f.ours, f.idle = make(map[string]int), make(map[string]time.Time)
+		f.ours, f.idle = make(map[string]*folder), make(map[string]time.Time)
 	}
-	if _, known := f.ours[path]; !known {
-		f.ours[path] = 0
+	if f.ours[path] == nil {
+		f.ours[path] = &folder{path: path}
 		f.adopt(path, 1)
 	}
+	f.ours[path].czxid = czxid
 	delete(f.idle, path)
 }
 
 // adopt counts a folder into or out of its parent.
 func (f *folders) adopt(path string, delta int) {
-	parent, _ := Split(path)
-	if children, known := f.ours[parent]; known {
-		f.ours[parent] = max(children+delta, 0)
-		delete(f.idle, parent)
+	above, _ := Split(path)
+	if parent := f.ours[above]; parent != nil {
+		parent.children = max(parent.children+delta, 0)
+		delete(f.idle, above)
 	}
 }
 
@@ -55,7 +61,7 @@ func (f *folders) adopt(path string, delta int) {
 func (f *folders) vacated(path string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.rest(path, time.Now())
+	f.forget(path, time.Now())
 }
 
 // vacatedBy notes the deletes of a write that was applied.
@@ -67,78 +73,85 @@ func (f *folders) vacatedBy(p *plan) {
 	}
 }
 
-func (f *folders) rest(child string, since time.Time) {
-	folder, _ := Split(child)
-	if children, known := f.ours[folder]; known && children == 0 {
-		f.idle[folder] = since
+// forget drops a node, which may leave its parent idle.
+func (f *folders) forget(path string, at time.Time) {
+	if f.ours[path] != nil {
+		delete(f.ours, path)
+		delete(f.idle, path)
+		f.adopt(path, -1)
+	}
+	above, _ := Split(path)
+	if parent := f.ours[above]; parent != nil && parent.children == 0 {
+		f.idle[above] = at
 		f.schedule()
 	}
 }
 
 func (f *folders) schedule() {
 	if f.sweep == nil && len(f.idle) > 0 {
-		f.sweep = time.AfterFunc(folderIdle, func() { f.session.spawn(f.removeIdle) })
+		f.sweep = time.AfterFunc(folderIdle, func() { f.session.spawn(f.sweepIdle) })
 	}
 }
 
-func (f *folders) removeIdle(ctx context.Context) {
-	for {
-		due := f.take(time.Now().Add(-folderIdle/2), sweepBatch)
-		if len(due) == 0 {
-			break
-		}
-		if _, err := f.session.root.insist(ctx, func(link *driver.Link) ([]*driver.Call, bool) {
-			return sendAll(link, folderDeletes(due)...)
-		}); err != nil {
-			return
-		}
-	}
+func (f *folders) sweepIdle(ctx context.Context) {
+	f.remove(ctx, folderIdle/2)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.sweep = nil
 	f.schedule()
 }
 
-// take forgets and returns up to limit folders that have been idle since cutoff.
-func (f *folders) take(cutoff time.Time, limit int) []string {
+// remove deletes the folders that have been idle for at least age. It looks
+// first: the server may have swept one, and somebody made a node of that name.
+func (f *folders) remove(ctx context.Context, age time.Duration) {
+	root := &f.session.root
+	for due := f.take(age); len(due) > 0; due = f.take(age) {
+		var looks, deletes []wire.Request
+		for _, folder := range due {
+			looks = append(looks, wire.Request{Op: wire.OpExists, Path: folder.path})
+		}
+		found, err := root.repeat(ctx, looks)
+		if err != nil {
+			return
+		}
+		for i, call := range found {
+			if stat := call.Response.Stat; stat.Czxid == due[i].czxid && stat.NumChildren == 0 {
+				deletes = append(deletes, wire.Request{Op: wire.OpDelete, Path: due[i].path, Version: 0})
+			}
+		}
+		// Sent once, for the same reason.
+		if conn, _ := root.connection(); conn.link != nil {
+			if calls, queued := sendAll(conn.link, newCalls(deletes)...); queued && root.wait(ctx, calls) != nil {
+				return
+			}
+		}
+	}
+}
+
+// take forgets and returns one batch of folders that have been idle for at least age.
+func (f *folders) take(age time.Duration) (due []*folder) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var due []string
+	cutoff := time.Now().Add(-age)
 	for path, since := range f.idle {
-		if len(due) == limit {
-			break
-		}
 		if !since.After(cutoff) {
-			due = append(due, path)
-			delete(f.idle, path)
-			delete(f.ours, path)
-			f.adopt(path, -1)
-			f.rest(path, since)
+			if due = append(due, f.ours[path]); len(due) == sweepBatch {
+				break
+			}
 		}
+	}
+	for _, folder := range due {
+		f.forget(folder.path, f.idle[folder.path])
 	}
 	return due
 }
 
-// folderDeletes spare a folder that has been given data.
-func folderDeletes(paths []string) []*driver.Call {
-	calls := make([]*driver.Call, len(paths))
-	for i, path := range paths {
-		calls[i] = driver.NewCall(&wire.Request{Op: wire.OpDelete, Path: path, Version: 0})
-	}
-	return calls
-}
-
-// flush queues the deletes of idle folders ahead of the session's close, as
-// many as will not hold that up.
+// flush is the last sweep, which must not hold up the session's close for long.
 func (f *folders) flush() {
-	conn, _ := f.session.root.connection()
-	for left := 4 * sweepBatch; conn.link != nil; {
-		due := f.take(time.Now(), left)
-		if len(due) == 0 {
-			return
-		}
-		conn.link.Send(folderDeletes(due)...)
-		left -= len(due)
+	if conn, _ := f.session.root.connection(); conn.link != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), lastWords/2)
+		defer cancel()
+		f.remove(ctx, 0)
 	}
 }
 

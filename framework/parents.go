@@ -84,7 +84,7 @@ func (ps *parents) note(s *session, prelude []*driver.Call) {
 	for i, call := range prelude {
 		if call.Err == nil && call.Response.Err == wire.OK &&
 			call.Response.Op == wire.OpCreateContainer && ps.child.op.has(optEphemeral) {
-			s.folders.made(ps.missing[i])
+			s.folders.made(ps.missing[i], call.Response.Stat.Czxid)
 		}
 	}
 }

@@ -352,3 +352,16 @@ func TestShutdownEndsWaitsAndLetsTheHolderFinish(t *testing.T) {
 		require.NoError(t, acquire(t, open(srv.Client(t))).Release())
 	})
 }
+
+func TestNodeThatReplacesASweptFolderIsKept(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		srv := zktest.NewServer(t, zktest.InMemory())
+		require.NoError(t, acquire(t, lock.NewMutex(srv.Client(t), "/a")).Release())
+		eventually(t, "the server sweeps the folder", func() bool { return len(srv.Paths()) == 0 })
+		_, err := srv.Client(t).Create(t.Context(), "/a", []byte("kept"))
+		require.NoError(t, err)
+		time.Sleep(time.Minute)
+		assert.Equal(t, []string{"/a"}, srv.Paths())
+	})
+}
