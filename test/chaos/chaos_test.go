@@ -22,6 +22,8 @@ import (
 
 const workerCount = 4
 
+func workerName(i int) string { return fmt.Sprint("worker-", i) }
+
 // A storm is a run of faults against workers that run every workload.
 type storm struct {
 	*rig
@@ -43,7 +45,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 
 	d := dice{rand.New(rand.NewPCG(*seed, 0))}
 	var deck []serverFault
-	for round := 0; round < len(serverFaults()) || now()-began < *duration || s.total < *minFaults; round++ {
+	for round := 0; *duration == 0 && round < len(serverFaults()) || now()-began < *duration || s.total < *minFaults; round++ {
 		if len(deck) == 0 {
 			deck = serverFaults()
 			d.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -59,7 +61,7 @@ func newStorm(t *testing.T) *storm {
 	s := &storm{rig: newRig(t, *syncLimit), faults: map[string]int{}}
 	s.workloads = slices.DeleteFunc(slices.Sorted(maps.Keys(workloads)), func(name string) bool { return name == "blind counter" })
 	for i := range workerCount {
-		s.workers = append(s.workers, s.start(role{Name: fmt.Sprint("worker-", i), Workloads: s.workloads}))
+		s.workers = append(s.workers, s.start(role{Name: workerName(i), Workloads: s.workloads}))
 	}
 	s.idle = s.newDuel(docent)
 	for _, p := range append([]*process{s.idle.holder}, s.workers...) {
@@ -76,7 +78,7 @@ func (s *storm) strike(fault serverFault, d dice) {
 	var anchors []hold
 	for i, p := range s.workers {
 		if fault.name == rollingRestart && !slices.Contains(victims, i) {
-			anchors = append(anchors, slices.DeleteFunc(s.journal.holding(p), func(h hold) bool { return !strings.HasPrefix(h.Lock, "anchor") })...)
+			anchors = append(anchors, slices.DeleteFunc(s.journal.holding(p), func(h hold) bool { return h.Lock != "anchor "+p.role.Name })...)
 		}
 	}
 	began := now()

@@ -75,14 +75,13 @@ func checkLinearizable(model porcupine.Model, ops []op) (violations []string) {
 // checkQueue judges a queue that has been emptied.
 func checkQueue(h history) (violations []string) {
 	acks := groupBy(h.opsOf(verbAck), func(o op) string { return o.Value })
-	claims := groupBy(h.holds, func(h hold) string { return h.Lock })
 	for _, put := range h.opsOf(verbPut) {
-		acks, claims := acks[put.Value], claims["claim "+put.Value]
+		acks := acks[put.Value]
 		complain := func(problem string) { violations = append(violations, fmt.Sprintf("item %s: %s", put.Value, problem)) }
 		switch {
 		case put.Outcome == done && !slices.ContainsFunc(acks, func(ack op) bool { return ack.Outcome == done || ack.Outcome == unknown }):
 			complain("lost")
-		case put.Outcome == failed && len(claims) > 0:
+		case put.Outcome == failed && len(acks) > 0:
 			complain("delivered, though its put failed")
 		case len(groupBy(acks, func(ack op) string { return ack.Node })) > 1:
 			complain("put twice")

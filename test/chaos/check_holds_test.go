@@ -81,8 +81,17 @@ func (c *holdChecker) checkOverlap(holds []hold) {
 // before at, for longer than the promised margin, and gave h up on waking.
 func (c *holdChecker) stalledThrough(h hold, at instant) bool {
 	return slices.ContainsFunc(c.stalls[h.Process], func(s span) bool {
-		return s.From <= at && s.To-s.From >= c.session/4 && h.Ended <= s.To+c.session/8
+		return s.From <= at && s.To-s.From >= c.session/4 && c.endedOnWaking(h, s)
 	})
+}
+
+// ranFor is the part of a span in which a process was not stalled.
+func (c *holdChecker) ranFor(process string, during span) time.Duration {
+	ran := during.To - during.From
+	for _, s := range c.stalls[process] {
+		ran -= max(0, min(s.To, during.To)-max(s.From, during.From))
+	}
+	return ran
 }
 
 // fencedOff reports whether h tried to write after at, and was refused each time.
@@ -101,7 +110,11 @@ func (c *holdChecker) fencedOff(h hold, at instant) bool {
 
 // wasPaused reports whether the test had h's process frozen when it should have been told.
 func (c *holdChecker) wasPaused(h hold) bool {
-	return slices.ContainsFunc(c.pauses[h.Process], span{h.Ended - c.session/8, h.Ended}.meets)
+	return slices.ContainsFunc(c.pauses[h.Process], func(s span) bool { return s.From <= h.Ended && c.endedOnWaking(h, s) })
+}
+
+func (c *holdChecker) endedOnWaking(h hold, from span) bool {
+	return c.ranFor(h.Process, span{from.To, h.Ended}) <= c.session/8
 }
 
 // checkTokens needs no clock: in the server's own order, no holder writes after its successor.

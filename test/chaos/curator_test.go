@@ -75,7 +75,7 @@ func TestHolderIsToldFirstBesideCurator(t *testing.T) {
 // engage gives each holder a lock and a rival, and returns the holds by duel.
 func (b *bout) engage() (held [][]hold) {
 	for _, d := range b.duels {
-		d.rival.ask("acquire", d.take())
+		d.rival.acquire(d.take())
 	}
 	time.Sleep(about(*session / 3)) // The fault may come at any point between two pings.
 	for _, d := range b.duels {
@@ -94,7 +94,7 @@ func (b *bout) measure(name string, member int, fault func(holders []*route, mea
 	held := b.engage()
 	fault(holders, func() {
 		for i, d := range b.duels {
-			granted := d.rival.awaitHolds()[0].Granted
+			granted := d.rival.awaitGrant()
 			d.holder.awaitTold()
 			for _, h := range held[i] {
 				row := name + ": " + policy(d, h)

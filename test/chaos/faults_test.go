@@ -101,7 +101,7 @@ func (s *storm) cutAfterAcquire(c cut, d dice) {
 	s.idle.place(member)
 	time.Sleep(d.between(*session*3/4, *session)) // The handshake no longer counts.
 	path := s.idle.take()
-	s.cutOff(c, member, d, func() { s.idle.rival.ask("acquire", path) })
+	s.cutOff(c, member, d, func() { s.idle.rival.acquire(path) })
 	s.idle.release()
 }
 

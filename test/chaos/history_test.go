@@ -34,13 +34,15 @@ type journal struct {
 	stalls   map[string][]span
 	pauses   map[string][]span
 	errors   []string
+	granted  map[string]instant    // by process, the newest
 	progress map[[2]string]instant // by workload and process, the call of the last op that succeeded
 }
 
 func newJournal() *journal {
 	return &journal{
 		holds: map[key]hold{}, live: map[key]hold{}, ops: map[key]op{},
-		stalls: map[string][]span{}, pauses: map[string][]span{}, progress: map[[2]string]instant{},
+		stalls: map[string][]span{}, pauses: map[string][]span{},
+		granted: map[string]instant{}, progress: map[[2]string]instant{},
 	}
 }
 
@@ -52,6 +54,7 @@ func (j *journal) add(process string, r record) {
 		r.Hold.Process = process
 		k := key{process, r.Hold.ID}
 		j.holds[k], j.live[k] = *r.Hold, *r.Hold
+		j.granted[process] = max(j.granted[process], r.Hold.Granted)
 		if r.Hold.Ended != 0 {
 			delete(j.live, k)
 		}
@@ -92,6 +95,12 @@ func (j *journal) holding(p *process) []hold {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return slices.DeleteFunc(slices.Collect(maps.Values(j.live)), func(h hold) bool { return h.Process != p.name })
+}
+
+func (j *journal) lastGrant(p *process) instant {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.granted[p.name]
 }
 
 // latest returns what has become of h.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/docent-go/docent/framework"
@@ -109,8 +110,18 @@ func (w *worker) partitioner(ctx context.Context, name string) {
 	}))
 }
 
-// anchor keeps a lock of the worker's own, to show what a rolling restart costs.
+// anchor keeps a lock of the worker's own for good, and waits for every other
+// worker's. So each session that expires has a hold to lose, and a rival for it.
 func (w *worker) anchor(ctx context.Context, name string) {
-	m := lock.NewMutex(w.client, "/locks/"+w.Name)
-	repeat(ctx, name, briefly, func() error { return m.Do(ctx, w.holding(name, hold{Lock: name + " " + w.Name}, forGood)) })
+	var contending sync.WaitGroup
+	for i := range workerCount {
+		owner := workerName(i)
+		work := w.holding("challenger", hold{Lock: name + " " + owner}, briefly/2)
+		if owner == w.Name {
+			work = w.holding(name, hold{Lock: name + " " + owner}, forGood)
+		}
+		m := lock.NewMutex(w.client, "/locks/"+owner)
+		contending.Go(func() { repeat(ctx, name, briefly, func() error { return m.Do(ctx, work) }) })
+	}
+	contending.Wait()
 }

@@ -13,7 +13,7 @@ import (
 
 var (
 	seed      = flag.Uint64("seed", 1, "chooses the faults")
-	duration  = flag.Duration("duration", 0, "go on for at least this long; every kind of fault runs once in any case")
+	duration  = flag.Duration("duration", 0, "go on for at least this long; without it, until every kind of fault on the servers has run")
 	minFaults = flag.Int("faults", 0, "go on for at least this many faults")
 	trials    = flag.Int("trials", 1, "how often to repeat each fault beside Curator")
 	session   = flag.Duration("session", 4*time.Second, "the clients' session timeout")

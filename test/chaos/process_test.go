@@ -25,6 +25,7 @@ type process struct {
 	name    string // unlike the role's, it is not used again after a kill
 	cmd     *exec.Cmd
 	input   io.WriteCloser
+	asked   instant
 	replies chan reply // closed when the process has exited
 }
 
@@ -130,13 +131,16 @@ func (p *process) moveTo(member int) {
 	p.confine(anywhere)
 }
 
-// awaitHolds waits until the process has a lock.
-func (p *process) awaitHolds() (holds []hold) {
-	p.rig.await(p.name+" to be granted", func() bool {
-		holds = p.rig.journal.holding(p)
-		return len(holds) > 0
-	})
-	return holds
+// acquire has the process begin to wait for a lock.
+func (p *process) acquire(path string) {
+	p.asked = now()
+	p.ask("acquire", path)
+}
+
+// awaitGrant returns the time at which the last acquire was granted.
+func (p *process) awaitGrant() instant {
+	p.rig.await(p.name+" to be granted", func() bool { return p.rig.journal.lastGrant(p) > p.asked })
+	return p.rig.journal.lastGrant(p)
 }
 
 // awaitTold waits until the process knows that it has no lock.

@@ -32,8 +32,6 @@ func now() instant {
 
 type span struct{ From, To instant }
 
-func (s span) meets(other span) bool { return s.From <= other.To && other.From <= s.To }
-
 // A record is one line from a client. A hold or an op is sent again each time it
 // changes, so that a process that is killed has told all it knew.
 type record struct {

@@ -136,8 +136,8 @@ func (d duel) place(member int) {
 // take has the holder take a new lock, and returns its path.
 func (d duel) take() string {
 	path := fmt.Sprint("/duels/", lastID.Add(1))
-	d.holder.ask("acquire", path)
-	d.holder.awaitHolds()
+	d.holder.acquire(path)
+	d.holder.awaitGrant()
 	return path
 }
 
