@@ -247,7 +247,8 @@ func TestASubscriptionEndsWithItsContextOrItsLoop(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	unwatched := func() bool { return r.srv.WatchCount() == 0 }
-	for range cache.WatchNode(t.Context(), r.client, "/v", codec.String()) {
+	for _, err := range cache.WatchNode(t.Context(), r.client, "/v", codec.String()) {
+		require.NoError(t, err)
 		assert.False(t, unwatched())
 		break
 	}

@@ -51,8 +51,10 @@ func mirror(r *rig, tree *cache.Cache[string], root string) (state func() map[st
 	}
 	var subscriber sync.WaitGroup
 	subscriber.Go(func() {
-		for event := range tree.Events(r.Context()) {
-			apply(event)
+		for event, err := range tree.Events(r.Context()) {
+			if err == nil {
+				apply(event)
+			}
 		}
 	})
 	r.Cleanup(subscriber.Wait)

@@ -12,7 +12,7 @@ import (
 )
 
 // connect stands in for framework.Connect.
-func connect(ctx context.Context) (c *framework.Client, stop func() error) {
+func connect(ctx context.Context) (c *framework.Client, stop func()) {
 	srv, err := zktest.Start(zktest.Embedded())
 	if err == nil {
 		c, err = srv.Connect(ctx)
@@ -20,7 +20,7 @@ func connect(ctx context.Context) (c *framework.Client, stop func() error) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	return c, srv.Close
+	return c, func() { _ = srv.Close() }
 }
 
 func put(ctx context.Context, c *framework.Client, path, data string) {

@@ -104,8 +104,10 @@ func TestStalledUserCodeDelaysNobodyElse(t *testing.T) {
 		r.tree("/t", cache.WithFilter(func(path string) bool { stall(path); return true }))
 		healthy := r.tree("/t")
 		go func() {
-			for range healthy.Events(r.Context()) {
-				stall("")
+			for _, err := range healthy.Events(r.Context()) {
+				if err == nil {
+					stall("")
+				}
 			}
 		}()
 		events, stuck := follow(r.T, healthy.Events), follow(r.T, inCodec.Events)
