@@ -1,0 +1,16 @@
+import java.util.List;
+
+/** What to do. The fields are those of spec in trial.go, which describes them. */
+record Spec(String Work, List<String> Servers, String Path, int Clients, int Workers, boolean InTurn,
+        int Nodes, int Fanout, int Size, int Count, long Hold) {
+
+    /** The path of the tree's ith node, counting level by level. */
+    String node(int i) {
+        return i == 0 ? Path : node((i - 1) / Fanout) + "/n" + i;
+    }
+
+    /** The index of the ith worker's client. */
+    int seat(int i) {
+        return InTurn ? i % Clients : i * Clients / Workers;
+    }
+}
