@@ -10,9 +10,11 @@
 // [Mutex] is the one to start with: first come, first served, and a release
 // wakes at most two waiters. [Keyed] is a mutex for each id, and [Reentrant]
 // one that its owner can take again. [RWMutex] lets readers share. [Herd] is a
-// single node that all waiters race for.
+// single node that all waiters race for. [Semaphore] lets in up to a limit, and
+// [Multi] is several locks as one. [Cond] waits for a change under a mutex, and
+// a [Lease] outlives its process.
 //
-// All have Do, Acquire and TryAcquire, and are safe for many goroutines, each
+// The locks have Do, Acquire and TryAcquire, and are safe for many goroutines, each
 // of which contends like a separate process.
 //
 // # What a hold promises

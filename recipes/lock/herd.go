@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/telemetry"
 	"github.com/docent-go/docent/recipes/internal/line"
 )
 
@@ -22,6 +25,8 @@ type Herd struct {
 // markName ends the name of the node that stands beside the holder's. That
 // name is used by one holder after another; the mark tells them apart.
 const markName = "mark"
+
+func isMark(name string) bool { return strings.HasSuffix(name, "-"+markName) }
 
 // NewHerd returns the herd lock at path. It sends no request.
 func NewHerd(c *framework.Client, path string, opts ...Option) *Herd {
@@ -83,6 +88,9 @@ func (h *Herd) race(ctx context.Context, s *framework.Session, data []byte) (fra
 	case err != nil:
 		return framework.Grant{}, err
 	case errors.Is(results[0].Err, framework.ErrNodeExists):
+		if at := slices.IndexFunc(results[1].Children, isMark); at >= 0 {
+			trace.SpanFromContext(ctx).SetAttributes(telemetry.Holder.String(results[1].Children[at]))
+		}
 		return framework.Grant{}, ErrBusy
 	case results[0].Err != nil:
 		return framework.Grant{}, results[0].Err
@@ -115,7 +123,7 @@ func (t tenure) confirm(ctx context.Context, listing framework.Result) error {
 	}
 	var stale []string
 	for _, name := range listing.Children {
-		if path := framework.Join(listing.Path, name); strings.HasSuffix(name, "-"+markName) && path != t.mark {
+		if path := framework.Join(listing.Path, name); isMark(name) && path != t.mark {
 			stale = append(stale, path)
 		}
 	}
