@@ -82,7 +82,7 @@ func run(ctx context.Context, servers string, s schedule) error {
 		return s.lead(ctx, c, fence)
 	})
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // A signal is the normal way to stop.
+		return nil // A signal is the normal way to stop.
 	}
 	return err
 }

@@ -106,7 +106,7 @@ func (w *worker) meet(ctx context.Context, phase int) (err error) {
 
 func (w *worker) leave() {
 	if w.party != nil {
-		_ = w.party.Leave() // At worst the node goes with the session.
+		_ = w.party.Close() // At worst the node goes with the session.
 		w.party = nil
 	}
 }

@@ -83,7 +83,7 @@ func TestCloseEndsEveryWait(t *testing.T) {
 			_, err := wait.result(t)
 			assert.ErrorIs(t, err, framework.ErrClosed)
 		}
-		assert.NoError(t, party.Leave())
+		assert.NoError(t, party.Close())
 	})
 }
 
@@ -135,7 +135,7 @@ func TestNodesCarryTheACLUnderANewNamespaceAndCallsAreTraced(t *testing.T) {
 		assert.ElementsMatch(t, acl, got, path)
 	}
 
-	require.NoError(t, secret.Leave())
+	require.NoError(t, secret.Close())
 	requireBroken(t, waiting, "private id")
 	require.NoError(t, member.Leave(ctx))
 	require.NoError(t, gate.Lift(ctx))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
@@ -59,6 +60,17 @@ func (s *site) call(ctx context.Context, name string, fn func(context.Context) e
 		return &framework.Error{Op: name, Path: s.path, Err: err}
 	}
 	return nil
+}
+
+// withdrawalGrace is how long a failed call may outstay its context.
+const withdrawalGrace = 100 * time.Millisecond
+
+// awaitWithdrawal gives a delete time to land, so that whoever comes after a
+// failed call has returned does not count it.
+func awaitWithdrawal(removal *framework.Cleanup) error {
+	ctx, cancel := context.WithTimeout(context.Background(), withdrawalGrace)
+	defer cancel()
+	return removal.Wait(ctx)
 }
 
 // unlessRace drops the errors after which a new look at the nodes shows what to do.

@@ -45,7 +45,7 @@ func NewCyclic(c *framework.Client, path string, size int, opts ...Option) *Cycl
 	return &Cyclic{newSite(c, "cyclic barrier", path, size, opts), size, framework.Join(path, "members"), framework.Join(path, "arrivals")}
 }
 
-// A Party is one participant in a [Cyclic] barrier, until it leaves or its
+// A Party is one participant in a [Cyclic] barrier, until it is closed or its
 // session ends.
 type Party struct {
 	barrier *Cyclic
@@ -114,7 +114,7 @@ func (p *Party) Await(ctx context.Context) (round int, err error) {
 		arrival := framework.NewID() + name
 		if err := p.await(ctx, arrival); err != nil {
 			p.withdrawal = p.session.Discard(framework.Join(p.barrier.arrivals, arrival))
-			return errors.Join(err, p.withdrawal.Wait(context.WithoutCancel(ctx)))
+			return errors.Join(err, awaitWithdrawal(p.withdrawal))
 		}
 		round = p.round
 		return nil
@@ -217,9 +217,9 @@ func (p *Party) missing(present []string) []string {
 	return ids
 }
 
-// Leave removes the party. Those who wait for another round get a
+// Close removes the party. Those who wait for another round get a
 // [*BrokenError]. During an outage it returns promptly, and the client
 // finishes the delete. It may be called twice.
-func (p *Party) Leave() error {
+func (p *Party) Close() error {
 	return p.session.Discard(p.node).Wait(context.Background())
 }

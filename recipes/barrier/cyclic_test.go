@@ -55,7 +55,7 @@ func TestCyclicKeepsPartiesInStepThroughLostReplies(t *testing.T) {
 				assert.Equal(t, want, round)
 				assert.EqualValues(t, size, arrived[want].Load())
 			}
-			assert.NoError(t, party.Leave())
+			assert.NoError(t, party.Close())
 		})
 	}
 	workers.Wait()
@@ -89,7 +89,7 @@ func TestCyclicReportsAPartyThatCameAndWentUnseen(t *testing.T) {
 		srv.Link(c).Partition()
 		brief := join(t, srv.Client(t), 2, "brief")
 		start(t.Context(), brief.Await).passes(t)
-		require.NoError(t, brief.Leave())
+		require.NoError(t, brief.Close())
 		srv.Link(c).Heal()
 		waiting.passes(t)
 		requireBroken(t, start(t.Context(), party.Await), "brief")

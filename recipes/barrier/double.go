@@ -55,7 +55,7 @@ func (d *Double) Enter(ctx context.Context) (*Member, error) {
 			if err != nil {
 				m.depart()
 				m.tidy()
-				err = errors.Join(err, m.removal.Wait(context.WithoutCancel(ctx)))
+				err = errors.Join(err, awaitWithdrawal(m.removal))
 			}
 			return err
 		})

@@ -70,7 +70,7 @@ func ExampleCyclic() {
 		if err != nil {
 			return err
 		}
-		defer party.Leave()
+		defer party.Close()
 		for range 2 {
 			round, err := party.Await(ctx)
 			if broken, ok := errors.AsType[*barrier.BrokenError](err); ok {

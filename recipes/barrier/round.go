@@ -3,6 +3,7 @@ package barrier
 import (
 	"context"
 	"regexp"
+	"slices"
 
 	"github.com/docent-go/docent/framework"
 )
@@ -29,7 +30,7 @@ type round struct {
 // survey sends first and looks at the folder, in one round trip. It returns
 // the results of first too, and has w, if there is one, watch ready.
 func (d *Double) survey(ctx context.Context, s *framework.Session, w *framework.Watcher, first ...framework.Op) (*round, []framework.Result, error) {
-	ops := append(first[:len(first):len(first)],
+	ops := append(slices.Clip(first),
 		framework.GetOp(d.path),
 		framework.ExistsOp(framework.Join(d.path, readyName)).Watch(w),
 		framework.ChildrenOp(d.path))

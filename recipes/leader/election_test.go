@@ -172,7 +172,8 @@ func TestCampaignAndTermAreTraced(t *testing.T) {
 	t.Parallel()
 	recorder := tracetest.NewSpanRecorder()
 	c := zktest.NewServer(t).Client(t, framework.WithTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))))
-	for range leader.NewObserver(c, path).Follow(t.Context()) {
+	for _, err := range leader.NewObserver(c, path).Follow(t.Context()) {
+		require.NoError(t, err)
 		break
 	}
 	require.Empty(t, recorder.Ended(), "following is background traffic")

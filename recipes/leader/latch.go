@@ -86,7 +86,7 @@ func (l *Latch) IsLeader() bool {
 // When the latch does not lead, the fence refuses every write.
 func (l *Latch) Fence() (fence framework.Fence, leads bool) {
 	fence, _ = l.latest()
-	return fence, fence.Context().Err() == nil
+	return fence, fence.Err() == nil
 }
 
 // Await waits until the latch leads, and returns the term's fence. The context
@@ -94,7 +94,7 @@ func (l *Latch) Fence() (fence framework.Fence, leads bool) {
 func (l *Latch) Await(ctx context.Context) (framework.Fence, error) {
 	for {
 		fence, elected := l.latest()
-		if fence.Context().Err() == nil {
+		if fence.Err() == nil {
 			return fence, nil
 		}
 		select {

@@ -55,7 +55,8 @@ func TestFollowIsNotWokenByOtherCandidates(t *testing.T) {
 	inBubble(t, func(t *testing.T, srv *zktest.Server) {
 		c, candidates := srv.Client(t), srv.Client(t)
 		stand(t, candidates, "a")
-		for range leader.NewObserver(c, path).Follow(t.Context()) {
+		for _, err := range leader.NewObserver(c, path).Follow(t.Context()) {
+			require.NoError(t, err)
 			time.Sleep(time.Second)
 			stand(t, candidates, "b").withdraw()
 			break
