@@ -190,5 +190,5 @@ func (z *sleeper) finish(ctx context.Context) error {
 		}
 	}
 	<-z.session.Discard(z.node).Done()
-	return nil
+	return nil //nolint:nilerr // A signal left over only wakes the next waiter without cause.
 }
