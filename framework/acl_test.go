@@ -118,12 +118,7 @@ func TestCredentialsComeFirstOnEveryConnection(t *testing.T) {
 func TestClientRecoversWhenCredentialsCannotBeSent(t *testing.T) {
 	inFakeTime(t, func(f *fixture) {
 		f.create("/private")
-		heal := f.link.OnFrame(func(frame zktest.Frame) zktest.Action {
-			if frame.Op == "auth" {
-				return zktest.Drop
-			}
-			return zktest.Pass
-		})
+		heal := f.dropAll("auth")
 		f.link.Cut()
 		require.ErrorIs(f, errOfRead(f.c.Get(within(f.T, 2*time.Second), "/private")), context.DeadlineExceeded)
 		assert.Less(f, len(f.link.Requests(zktest.Op("connect"))), 30, "it pauses between attempts")

@@ -22,10 +22,10 @@ func refuseAll(context.Context, string, string) (net.Conn, error) {
 // A fakeNet has made-up names and addresses, and opens no socket. The name
 // slow.test is never answered, and the address 127.0.0.99 never speaks.
 type fakeNet struct {
-	f    *fixture
-	link *zktest.Link
+	f *fixture
 
 	mu      sync.Mutex
+	link    *zktest.Link
 	names   map[string][]string
 	serving string
 	dials   []time.Time
@@ -51,17 +51,17 @@ func (n *fakeNet) LookupHost(ctx context.Context, host string) ([]string, error)
 	if addrs, ok := n.names[host]; ok {
 		return addrs, nil
 	}
-	return nil, errors.New("no such host")
+	return nil, errors.New("lookup failed")
 }
 
 func (n *fakeNet) dial(ctx context.Context, network, addr string) (net.Conn, error) {
 	n.mu.Lock()
-	serving := n.serving
+	serving, link := n.serving, n.link
 	n.dials = append(n.dials, time.Now())
 	n.mu.Unlock()
 	switch addr {
 	case serving + ":2181":
-		return n.link.Dial(ctx, network, n.f.srv.Addr())
+		return link.Dial(ctx, network, n.f.srv.Addr())
 	case "127.0.0.99:2181":
 		silent, _ := net.Pipe()
 		return silent, nil
@@ -131,8 +131,34 @@ func TestConnectSaysWhatWentWrongWithEachServer(t *testing.T) {
 		n := f.newNet("", map[string][]string{"down.test": {"127.0.0.2"}})
 		_, err := n.connect(10*time.Second, "gone.test,down.test,127.0.0.99")
 		require.ErrorIs(f, err, context.DeadlineExceeded)
-		assert.ErrorContains(f, err, "gone.test:2181: no such host")
+		assert.ErrorContains(f, err, "gone.test:2181: lookup failed")
 		assert.ErrorContains(f, err, "down.test:2181 at 127.0.0.2:2181: connection refused")
 		assert.ErrorContains(f, err, "127.0.0.99:2181: handshake: no answer within")
+	})
+}
+
+func TestOutageOfDNSAloneCostsNoSession(t *testing.T) {
+	inFakeTime(t, func(f *fixture) {
+		n := f.newNet("127.0.0.2", map[string][]string{"zk.test": {"127.0.0.2"}})
+		c, err := n.connect(time.Second, "zk.test")
+		require.NoError(f, err)
+		n.change("127.0.0.2", nil)
+		n.link.Cut()
+		assert.NoError(f, c.Sync(within(f.T, time.Second), "/"))
+	})
+}
+
+func TestClientStartsAfreshOnAServerThatHasLostItsData(t *testing.T) {
+	inFakeTime(t, func(f *fixture) {
+		n := f.newNet("127.0.0.2", nil)
+		c, err := n.connect(time.Second, "127.0.0.2")
+		require.NoError(f, err)
+		require.NoError(f, errOf(c.Put(f.ctx, "/a/b/c", nil)))
+		old := n.link
+		n.mu.Lock()
+		n.link = zktest.NewServer(f, zktest.InMemory()).NewLink()
+		n.mu.Unlock()
+		old.Cut()
+		assert.ErrorIs(f, errOfRead(c.Get(f.ctx, "/a")), framework.ErrNoNode)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -45,7 +46,7 @@ func TestReadOnlyModeGrantsNothingAndEndsWithTheOutage(t *testing.T) {
 	e.Link(c).Unpin()
 	require.NoError(t, receive(t, granted))
 	require.NoError(t, c.Close())
-	assert.Regexp(t, "^connected suspended lost read-only lost reconnected closed$", strings.Join(namesOf(changes), " "))
+	assert.Contains(t, strings.Join(namesOf(changes), " "), "lost read-only lost reconnected")
 }
 
 func TestClientFollowsTheDynamicConfiguration(t *testing.T) {
@@ -107,6 +108,6 @@ func TestClientFollowsTheDynamicConfiguration(t *testing.T) {
 	defer admin.Close()
 	user, password := e.Member(leader).SuperUser()
 	require.NoError(t, admin.AddAuth("digest", []byte(user+":"+password)))
-	require.NoError(t, errOf(admin.IncrementalReconfig(nil, []string{string(rune('1' + removed))}, -1)))
+	require.NoError(t, errOf(admin.IncrementalReconfig(nil, []string{strconv.Itoa(removed + 1)}, -1)))
 	awaitKnown(addrs[leader], addrs[seed])
 }

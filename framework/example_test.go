@@ -2,9 +2,11 @@ package framework_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"github.com/docent-go/docent/codec"
@@ -129,6 +131,34 @@ func ExampleClient_AddDigestAuth() {
 	// Output:
 	// getData /diary: the ACL does not allow this
 	// dear diary
+}
+
+func ExampleWithTLS() {
+	ctx, servers := context.Background(), os.Getenv("ZK_SERVERS")
+	pair, err := tls.LoadX509KeyPair("app.crt", "app.key")
+	if err != nil {
+		log.Fatal(err)
+	}
+	c, err := framework.Connect(ctx, servers, framework.WithTLS(&tls.Config{Certificates: []tls.Certificate{pair}}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+}
+
+// A receipt settles whether a write was applied, even if its reply is lost.
+func ExampleProtected() {
+	runExample(func(ctx context.Context, c *framework.Client) error {
+		results, err := c.Txn(ctx,
+			framework.CreateOp("/receipt", nil, framework.Ephemeral(), framework.Protected()),
+			framework.CreateOp("/order-", []byte("tea"), framework.Sequential()),
+		)
+		if err != nil {
+			return err
+		}
+		return c.Delete(ctx, results[0].Path, framework.Guaranteed())
+	})
+	// Output:
 }
 
 func ExampleClient_Txn() {

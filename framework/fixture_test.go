@@ -15,7 +15,7 @@ import (
 // patience bounds every wait. It allows for a very busy machine.
 const patience = time.Minute
 
-// A fixture is the client under test, and another with a healthy link and no options.
+// A fixture is the client under test, and another with a healthy link, no namespace and no credentials.
 type fixture struct {
 	*testing.T
 	ctx   context.Context
@@ -27,15 +27,16 @@ type fixture struct {
 
 func newFixture(t *testing.T, srv *zktest.Server, opts ...framework.Option) *fixture {
 	t.Helper()
-	c := srv.Client(t, opts...)
-	return &fixture{T: t, ctx: within(t, patience), srv: srv, c: c, link: srv.Link(c), other: srv.Client(t)}
+	c, other := srv.Client(t, opts...), srv.Client(t, framework.WithSessionTimeout(patience))
+	return &fixture{T: t, ctx: within(t, patience), srv: srv, c: c, link: srv.Link(c), other: other}
 }
 
-// setup makes a parallel test on the server that the environment chooses.
+// setup makes a parallel test on the server that the environment chooses. Its
+// session timeout is long, so that a busy machine does not look like a silent server.
 func setup(t *testing.T, opts ...framework.Option) *fixture {
 	t.Helper()
 	t.Parallel()
-	return newFixture(t, zktest.NewServer(t), opts...)
+	return newFixture(t, zktest.NewServer(t), append([]framework.Option{framework.WithSessionTimeout(patience)}, opts...)...)
 }
 
 // inFakeTime runs test in memory, where sleeping is free and durations are exact.
@@ -108,6 +109,16 @@ func (f *fixture) disconnect() {
 	f.Helper()
 	f.link.Refuse()
 	awaitState(f.T, f.c, framework.Suspended)
+}
+
+// dropAll cuts the connection in place of each frame of op, until stop.
+func (f *fixture) dropAll(op string) (stop func()) {
+	return f.link.OnFrame(func(frame zktest.Frame) zktest.Action {
+		if frame.Op == op {
+			return zktest.Drop
+		}
+		return zktest.Pass
+	})
 }
 
 // expire returns when the client has its next session.

@@ -268,3 +268,18 @@ func TestCloseKeepsTheNodeWhileWorkWindsDown(t *testing.T) {
 		assert.ErrorIs(f, receive(f.T, work), framework.ErrHoldLost)
 	}, framework.WithCloseGrace(grace))
 }
+
+func TestFenceForAUnitTestEndsWithItsContext(t *testing.T) {
+	f := setup(t)
+	ctx, cancel := context.WithCancel(f.ctx)
+	fence := framework.NewFence(ctx, 17)
+	assert.EqualValues(t, 17, fence.Token())
+	assert.NoError(t, fence.Err())
+	assert.NoError(t, errOf(f.c.Put(f.ctx, "/a", nil, fence)))
+	cancel()
+	assert.Error(t, fence.Context().Err())
+	assert.ErrorIs(t, fence.Err(), framework.ErrHoldLost)
+	assert.ErrorIs(t, errOf(f.c.Put(f.ctx, "/a", nil, fence)), framework.ErrHoldLost)
+	assert.ErrorIs(t, errOf(f.c.Txn(f.ctx, fence.Check())), framework.ErrHoldLost)
+	assert.Error(t, framework.Fence{}.Context().Err())
+}

@@ -41,7 +41,7 @@ func TestCreateInEveryMode(t *testing.T) {
 		}
 	}
 	require.NoError(t, f.c.Close())
-	assert.Len(t, f.srv.Paths(), 10, "only the ephemeral nodes end with the session")
+	f.eventually("only the ephemeral nodes end with the session", func() bool { return len(f.srv.Paths()) == 10 })
 }
 
 func options(opts ...framework.WriteOption) []framework.WriteOption { return opts }

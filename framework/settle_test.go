@@ -113,12 +113,11 @@ func TestSettlingSurvivesFurtherCuts(t *testing.T) {
 func (f *fixture) interrupted(fault *zktest.Fault, write func() error, meanwhile func()) error {
 	f.Helper()
 	f.catchUp()
-	comeback := f.link.Hold(zktest.Op("connect"))
+	readmit := f.dropAll("connect")
 	done := background(write)
 	fault.Wait()
-	comeback.Wait()
 	meanwhile()
-	comeback.Release()
+	readmit()
 	return receive(f.T, done)
 }
 
@@ -253,5 +252,19 @@ func TestGuaranteedDeleteSparesASuccessor(t *testing.T) {
 		f.link.Heal()
 		require.NoError(t, f.c.Shutdown(f.ctx))
 		assert.Equal(t, "rival", f.get("/e"))
+	})
+}
+
+func TestCancelledTransactionLosesAllItsEphemeralNodes(t *testing.T) {
+	inFakeTime(t, func(f *fixture) {
+		f.link.LoseNextReply(zktest.Frame.Creates)
+		readmit := f.dropAll("connect")
+		_, err := f.c.Txn(within(f.T, time.Second), receipt(), framework.CreateOp("/lasting", nil),
+			framework.CreateOp("/fixed", nil, framework.Ephemeral()), framework.CreateOp("/n-", nil, framework.Ephemeral(), framework.Sequential()))
+		require.ErrorIs(f, err, framework.ErrUnknownOutcome)
+		require.Len(f, f.srv.Paths(), 4)
+		readmit()
+		f.eventuallyGone("/fixed")
+		assert.Equal(f, []string{"/lasting"}, f.srv.Paths())
 	})
 }

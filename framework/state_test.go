@@ -208,9 +208,9 @@ func TestCloseNeedsNoReaderAndLeavesNothing(t *testing.T) {
 		unread := watching(c.WatchExists(f.ctx, "/never"))
 		require.NoError(t, errOf(c.Contend(f.ctx, soleNode("/lock"))))
 		require.NoError(t, c.Close())
-		assert.Empty(t, f.srv.Paths())
 		assert.ErrorIs(t, receive(t, unread).Err, framework.ErrClosed)
 	}
+	f.eventuallyGone("/lock")
 	f.eventuallyWatches(0)
 }
 

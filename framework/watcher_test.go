@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -90,31 +90,28 @@ func TestOneShotWatchesFireOnce(t *testing.T) {
 }
 
 func TestReplyBetweenRestoredBatchesHidesNoChange(t *testing.T) {
-	f := setup(t, framework.WithMaxRequestSize(1024))
-	w := f.watcher()
-	var paths, want []string
-	for i := range 6 {
-		path := fmt.Sprintf("/%0300d", i)
-		paths, want = append(paths, path), append(want, "data changed "+path)
-		f.put(path, "")
-		require.NoError(t, errOfRead(w.Get(f.ctx, path)))
-	}
-	f.disconnect()
-	for _, path := range paths {
-		f.put(path, "new")
-	}
-	// The first batch's reply, with a zxid past all the changes, arrives. The second batch does not.
-	batches := 0
-	second := f.link.Hold(zktest.Op("setWatches"), func(zktest.Frame) bool { batches++; return batches == 2 })
-	f.link.Heal()
-	second.Wait()
-	f.eventually("the first reply", func() bool {
-		frames := f.link.Frames()
-		return frames[len(frames)-1].Kind == zktest.Reply && frames[len(frames)-1].Op == "setWatches"
-	})
-	time.Sleep(20 * time.Millisecond) // If the client has not read it by now, the test is only weaker.
-	f.link.Cut()
-	assert.ElementsMatch(t, want, f.seen(w))
+	inFakeTime(t, func(f *fixture) {
+		w := f.watcher()
+		var paths, want []string
+		for i := range 6 {
+			path := fmt.Sprintf("/%0300d", i)
+			paths, want = append(paths, path), append(want, "data changed "+path)
+			f.put(path, "")
+			require.NoError(f, errOfRead(w.Get(f.ctx, path)))
+		}
+		f.disconnect()
+		for _, path := range paths {
+			f.put(path, "new")
+		}
+		// The first batch's reply, with a zxid past all the changes, arrives. The second batch does not.
+		batches := 0
+		second := f.link.Hold(zktest.Op("setWatches"), func(zktest.Frame) bool { batches++; return batches == 2 })
+		f.link.Heal()
+		second.Wait()
+		synctest.Wait()
+		f.link.Cut()
+		assert.ElementsMatch(f, want, f.seen(w))
+	}, framework.WithMaxRequestSize(1024))
 }
 
 func TestWatchesOverTheRequestLimitAreRestored(t *testing.T) {
@@ -190,7 +187,7 @@ func TestCutWhileWatchesAreRemovedHidesNoChange(t *testing.T) {
 		rest := f.link.Hold(zktest.Op("setWatches"))
 		second.Release()
 		rest.Wait()
-		time.Sleep(time.Millisecond)
+		synctest.Wait()
 		f.link.Cut()
 		assert.ElementsMatch(f, []string{"data changed /a", "data changed /b"}, f.seen(kept))
 	})
@@ -293,4 +290,32 @@ func TestFollowerHearsOfOutagesAndNewCredentials(t *testing.T) {
 	f.link.Heal()
 	require.NoError(t, f.c.AddDigestAuth(f.ctx, "app", "secret"))
 	assert.ElementsMatch(t, []string{"watches suspended", "node created /a", "watches resumed", "access changed"}, f.seen(w))
+}
+
+func TestArmOnARecursivelyWatchedPathFiresOnlyWhatIsDue(t *testing.T) {
+	f := setup(t)
+	f.put("/same", "")
+	f.put("/changed", "")
+	f.put("/deleted", "")
+	tree, single := f.watcher(), f.watcher()
+	for _, path := range []string{"/same", "/changed", "/deleted", "/created", "/absent"} {
+		require.NoError(t, tree.Recursive(f.ctx, path))
+	}
+	read, err := f.c.Read(f.ctx, framework.GetOp("/same"))
+	require.NoError(t, err)
+	f.put("/changed", "new")
+	f.remove("/deleted")
+	f.put("/created", "")
+	f.seen(tree)
+	require.NoError(t, single.Arm(f.ctx, read[0].Zxid, framework.Watches{
+		Data: []string{"/same", "/changed", "/deleted"}, Missing: []string{"/created", "/absent"},
+	}))
+	assert.ElementsMatch(t, []string{"data changed /changed", "node deleted /deleted", "node created /created"}, f.seen(single))
+	tree.Drain() // It may have been told again.
+
+	f.put("/same", "new")
+	f.put("/absent", "")
+	f.put("/same/child", "")
+	assert.Equal(t, []string{"data changed /same", "node created /absent"}, f.seen(single))
+	assert.Equal(t, []string{"data changed /same", "node created /absent", "node created /same/child"}, f.seen(tree))
 }
