@@ -15,6 +15,9 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    errcheck:
+      exclude-functions:
+        - (*github.com/docent-go/docent/framework.Hold).Release # reports a loss that the context already has
     misspell:
       ignore-rules: [cancelled, cancelling]
     nolintlint:

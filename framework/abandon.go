@@ -27,7 +27,7 @@ func (w *sentWrite) removeEphemerals() {
 				return err
 			}
 		} else if w.plan.decode(w.call, &result); result.Err != nil {
-			return nil //nolint:nilerr // A refused write made nothing.
+			return nil // A refused write made nothing.
 		}
 		made, err := w.ephemerals(ctx, result)
 		if err != nil {

@@ -60,7 +60,6 @@ func New(servers string, opts ...Option) (*Client, error) {
 	c.draining, c.drain = context.WithCancelCause(context.Background())
 	c.enter(Connecting, nil)
 	c.current = newSession(c)
-	c.tasks.spawn(c.keepSession)
 	if cfg.log.Enabled(c.ctx, slog.LevelWarn) {
 		first := c.state
 		c.tasks.spawn(func() { c.logStates(first) })
@@ -68,6 +67,7 @@ func New(servers string, opts ...Option) (*Client, error) {
 	if cfg.followConfig {
 		c.tasks.spawn(c.followEnsemble)
 	}
+	c.tasks.spawn(c.keepSession)
 	return &Client{view{core: c, prefix: c.root}}, nil
 }
 

@@ -108,8 +108,9 @@ func (h *Hold) adopt(ctx context.Context) context.Context {
 }
 
 // Compose returns a hold that stands on others, for a recipe that joins or
-// shares them. It ends when any of them does, its fence checks them all, and
-// its token is their highest. Releasing it only calls release.
+// shares them. It ends when any of them does, and its fence checks them all.
+// Releasing it only calls release. Its token is their highest, which is not in
+// order with the other holders of any one part: a store needs that part's own.
 func Compose(ctx context.Context, release func() error, first *Hold, others ...*Hold) *Hold {
 	h := &Hold{core: first.core, parts: append([]*Hold{first}, others...)}
 	h.ctx, h.cancel = context.WithCancelCause(context.WithoutCancel(first.adopt(ctx)))

@@ -23,7 +23,7 @@ const maxParentRounds = 100
 func (ps *parents) needed(p *plan, call *driver.Call, prelude []*driver.Call) (again bool, err error) {
 	code, failed := call.Code()
 	child := &p.steps[failed]
-	if call.Err != nil || code != wire.NoNode || child.role != itself || child.op.kind != wire.OpCreate {
+	if code != wire.NoNode || child.role != itself || child.op.kind != wire.OpCreate {
 		return false, nil
 	}
 	if err := ps.obstacle(p, prelude); err != nil {

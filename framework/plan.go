@@ -191,15 +191,17 @@ func (p *plan) nameless() bool {
 }
 
 // blank is the result before anything is known of it. Its steps, for a single
-// Op, are the result itself.
+// Op, are the result itself. A batch uses the room in result.Steps, if there is any.
 func (p *plan) blank(result *Result, zxid int64) (at func(index int) *Result) {
-	*result = Result{Path: p.op.path, Zxid: zxid}
+	*result = Result{Path: p.op.path, Zxid: zxid, Steps: result.Steps}
 	if !p.isBatch() {
 		return func(int) *Result { return result }
 	}
-	result.Steps = make([]Result, len(p.op.steps))
+	if result.Steps == nil {
+		result.Steps = make([]Result, len(p.op.steps))
+	}
 	for i := range result.Steps {
-		result.Steps[i].Path, result.Steps[i].Zxid = p.op.steps[i].path, zxid
+		result.Steps[i] = Result{Path: p.op.steps[i].path, Zxid: zxid}
 	}
 	return func(index int) *Result { return &result.Steps[index] }
 }

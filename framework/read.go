@@ -71,12 +71,12 @@ func (r *reader) read(ctx context.Context, from, to int) error {
 	if err != nil {
 		return err
 	}
+	x.results[0].Steps = r.results[from:to]
 	if err = x.run(ctx); err == nil {
 		err = x.results[0].Err
 	}
 	switch count := to - from; {
 	case err == nil:
-		copy(r.results[from:to], x.results[0].Steps)
 		r.resize(batchBytes * count / x.size)
 		return nil
 	case !errors.Is(err, ErrTooLarge):

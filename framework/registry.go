@@ -2,7 +2,6 @@ package framework
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -41,9 +40,8 @@ const unwatchDelay = 100 * time.Millisecond
 type registry struct {
 	session *session
 
-	mu        sync.Mutex
-	watchers  map[string][]*Watcher // their kinds are in each one's paths
-	recursive map[string]int
+	mu sync.Mutex
+	watchTable
 	asked     map[string]int        // reads in flight that will leave a watch
 	unwanted  map[string]watchKinds // on the server, but dropped by a Watcher
 	followers map[*Watcher]struct{}
@@ -59,7 +57,7 @@ type registry struct {
 
 func (r *registry) init(s *session) {
 	r.session = s
-	r.watchers, r.unwanted = make(map[string][]*Watcher), make(map[string]watchKinds)
+	r.byPath, r.unwanted = make(map[string]*watch), make(map[string]watchKinds)
 	r.recursive, r.asked = make(map[string]int), make(map[string]int)
 	r.followers = make(map[*Watcher]struct{})
 }
@@ -71,7 +69,7 @@ func (r *registry) unlock() {
 }
 
 func (r *registry) report() {
-	size := len(r.watchers)
+	size := len(r.byPath)
 	if r.session.ctx.Err() != nil {
 		size = 0
 	}
@@ -84,55 +82,9 @@ func (r *registry) report() {
 func (r *registry) add(w *Watcher, path string, kinds watchKinds) {
 	if w.closed {
 		r.drop(path, kinds)
-		return
-	}
-	if w.paths == nil {
-		w.paths = make(map[string]watchKinds)
-	}
-	had := w.paths[path]
-	if had == 0 {
-		r.watchers[path] = append(r.watchers[path], w)
-	}
-	if kinds&^had&watchRecursive != 0 {
-		r.recursive[path]++
-	}
-	w.paths[path] = had | kinds
-}
-
-// remove takes kinds from w, and reports whether it has none left on path.
-func (r *registry) remove(w *Watcher, path string, kinds watchKinds) bool {
-	had := w.paths[path]
-	if had&kinds&watchRecursive != 0 {
-		decrement(r.recursive, path)
-	}
-	if had&^kinds != 0 {
-		w.paths[path] = had &^ kinds
-		return false
-	}
-	delete(w.paths, path)
-	return true
-}
-
-func decrement(counts map[string]int, path string) {
-	if counts[path]--; counts[path] <= 0 {
-		delete(counts, path)
-	}
-}
-
-// prune takes the Watchers for which gone is true off path.
-func (r *registry) prune(path string, gone func(*Watcher) bool) {
-	if left := slices.DeleteFunc(r.watchers[path], gone); len(left) > 0 {
-		r.watchers[path] = left
 	} else {
-		delete(r.watchers, path)
+		r.put(w, path, kinds)
 	}
-}
-
-func (r *registry) wanted(path string) (kinds watchKinds) {
-	for _, w := range r.watchers[path] {
-		kinds |= w.paths[path]
-	}
-	return kinds
 }
 
 // covers reports whether a recursive watch already gives a read its events.
@@ -171,12 +123,11 @@ func (r *registry) dispatch(event wire.Event) {
 	r.mu.Lock()
 	defer r.unlock()
 	path, kind, fired := event.Path, EventType(event.Type), firedBy(event.Type)
-	r.prune(path, func(w *Watcher) bool {
-		if w.paths[path]&fired == 0 {
-			return false
+	r.take(path, func(entry *watch) watchKinds {
+		if entry.kinds&fired != 0 {
+			entry.watcher.deliver(kind, path)
 		}
-		w.deliver(kind, path)
-		return r.remove(w, path, fired)
+		return fired
 	})
 	if left := r.unwanted[path] &^ fired; left != 0 {
 		r.unwanted[path] = left
@@ -188,9 +139,9 @@ func (r *registry) dispatch(event wire.Event) {
 	}
 	for above := path; ; above, _ = Split(above) {
 		if r.recursive[above] > 0 {
-			for _, w := range r.watchers[above] {
-				if w.paths[above]&watchRecursive != 0 {
-					w.deliver(kind, path)
+			for entry := r.byPath[above]; entry != nil; entry = entry.next {
+				if entry.kinds&watchRecursive != 0 {
+					entry.watcher.deliver(kind, path)
 				}
 			}
 		}
@@ -230,28 +181,38 @@ func (r *registry) forget(w *Watcher, path string) {
 	r.release(w, path)
 }
 
+// close lets go of the lock between batches, since the connection's reader needs it.
 func (r *registry) close(w *Watcher) {
-	r.mu.Lock()
-	defer r.unlock()
-	for path := range w.paths {
-		r.release(w, path)
+	for more := true; more; {
+		r.mu.Lock()
+		w.closed = true
+		delete(r.followers, w)
+		for range min(len(w.watches), sweepBatch) {
+			r.release(w, w.watches[len(w.watches)-1].path)
+		}
+		if more = len(w.watches) > 0; !more {
+			w.watches = nil
+		}
+		r.unlock()
 	}
-	w.paths, w.closed = nil, true
-	delete(r.followers, w)
 }
 
 func (r *registry) release(w *Watcher, path string) {
-	if kinds := w.paths[path]; kinds != 0 {
-		r.remove(w, path, kinds)
-		r.prune(path, func(other *Watcher) bool { return other == w })
-		r.drop(path, kinds)
-	}
+	r.take(path, func(entry *watch) watchKinds {
+		if entry.watcher != w {
+			return 0
+		}
+		r.drop(path, entry.kinds)
+		return entry.kinds
+	})
 }
 
 // drop has a watch removed from the server soon, unless it is wanted by then.
 func (r *registry) drop(path string, kinds watchKinds) {
-	r.unwanted[path] |= kinds
-	r.schedule()
+	if r.session.ctx.Err() == nil {
+		r.unwanted[path] |= kinds
+		r.schedule()
+	}
 }
 
 func (r *registry) schedule() {
@@ -277,8 +238,8 @@ func (r *registry) removeUnwanted(ctx context.Context) {
 	if len(r.unwanted) == 0 {
 		r.unwanted = make(map[string]watchKinds) // A map never shrinks.
 	}
-	if len(r.watchers) == 0 {
-		r.watchers = make(map[string][]*Watcher)
+	if len(r.byPath) == 0 {
+		r.byPath = make(map[string]*watch)
 	}
 	r.schedule()
 }

@@ -1,6 +1,8 @@
 package framework
 
 import (
+	"slices"
+
 	"github.com/docent-go/docent/internal/driver"
 	"github.com/docent-go/docent/internal/wire"
 )
@@ -30,8 +32,8 @@ func (r *registry) restore(link *driver.Link) {
 	}
 	clear(r.unwanted)
 	all := wire.Watches{Zxid: r.zxid}
-	for path := range r.watchers {
-		include(&all, path, r.wanted(path))
+	for path, first := range r.byPath {
+		include(&all, path, first.wanted())
 	}
 	calls := r.setWatches(all)
 	if len(calls) == 0 {
@@ -70,15 +72,15 @@ func (r *registry) setWatches(watches wire.Watches) []*driver.Call {
 	flush := func() {
 		if size > 0 {
 			calls = append(calls, driver.NewCall(&wire.Request{Op: wire.OpSetWatches, Watches: &batch}))
-			batch, size = wire.Watches{Zxid: watches.Zxid, Data: batch.Data[:0], Child: batch.Child[:0]}, 0
+			batch, size = wire.Watches{Zxid: watches.Zxid}, 0
 		}
 	}
 	add := func(list *[]string, paths []string) {
-		for _, path := range paths {
+		for i, path := range paths {
 			if size+len(path) > limit {
 				flush()
 			}
-			*list, size = append(*list, path), size+4+len(path)
+			*list, size = paths[i-len(*list):i+1], size+4+len(path)
 		}
 	}
 	add(&batch.Data, watches.Data)
@@ -98,16 +100,19 @@ func (r *registry) arm(w *Watcher, watches wire.Watches) []*driver.Call {
 	defer r.report()
 	var checks []*driver.Call
 	register := func(paths []string, kind watchKinds) []string {
-		kept := make([]string, 0, len(paths))
 		for _, path := range paths {
 			r.add(w, path, kind)
-			if kind != watchChild && r.recursive[path] > 0 {
-				checks = append(checks, r.catchUp(path, kind, watches.Zxid))
-			} else {
-				kept = append(kept, path)
-			}
 		}
-		return kept
+		if kind == watchChild || len(r.recursive) == 0 {
+			return paths
+		}
+		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+			covered := r.recursive[path] > 0
+			if covered {
+				checks = append(checks, r.catchUp(path, kind, watches.Zxid))
+			}
+			return covered
+		})
 	}
 	watches.Data = register(watches.Data, watchData)
 	watches.Exist = register(watches.Exist, watchExist)
@@ -141,7 +146,7 @@ func (r *registry) catchUp(path string, kind watchKinds, zxid int64) *driver.Cal
 func (r *registry) addRecursive(w *Watcher, path string) []*driver.Call {
 	defer r.report()
 	r.add(w, path, watchRecursive)
-	kinds := r.wanted(path) & (watchRecursive | watchChild)
+	kinds := r.byPath[path].wanted() & (watchRecursive | watchChild)
 	if r.asked[path] > 0 {
 		// A listing in flight may be about to leave a child watch.
 		kinds |= watchChild
@@ -166,7 +171,7 @@ func (r *registry) removals() []*driver.Call {
 			continue
 		}
 		delete(r.unwanted, path)
-		if wanted := r.wanted(path); kinds&^wanted != 0 && wanted&watchRecursive == 0 {
+		if wanted := r.byPath[path].wanted(); kinds&^wanted != 0 && wanted&watchRecursive == 0 {
 			calls = append(calls, driver.NewCall(&wire.Request{Op: wire.OpRemoveWatches, Path: path, Mode: wire.RemoveAny}))
 			kept := wire.Watches{Zxid: r.session.driver.LastZxid()}
 			include(&kept, path, wanted)

@@ -173,4 +173,3 @@ func (s *session) Ended(cause error) {
 	}
 	c.wake()
 }
-

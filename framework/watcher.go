@@ -59,8 +59,8 @@ type Watcher struct {
 	ready   chan struct{}
 
 	// Guarded by the registry's lock.
-	paths  map[string]watchKinds
-	closed bool
+	watches []*watch
+	closed  bool
 
 	mu     sync.Mutex
 	events []Event

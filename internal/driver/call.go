@@ -44,11 +44,9 @@ type Call struct {
 
 // NewCall encodes req, which the caller may then change.
 func NewCall(req *wire.Request) *Call {
-	// Only a guess at the size, to spare most requests a second allocation.
-	buf := make([]byte, 0, 64+len(req.Path)+len(req.Data)+64*len(req.Ops))
 	return &Call{
 		Response: wire.Response{Op: req.Op},
-		frame:    wire.Append(buf, req),
+		frame:    wire.Append(make([]byte, 0, req.SizeHint()), req),
 		steps:    len(req.Ops),
 		done:     make(chan struct{}),
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -266,7 +267,7 @@ func (l *Link) abort(call *Call, outcome, cause error) error {
 func (l *Link) failUnanswered() {
 	l.mu.Lock()
 	l.dead = true
-	lost, unsent := append(l.pending, l.auths...), l.queue
+	lost, unsent := slices.Concat(l.pending, l.auths), l.queue
 	l.pending, l.auths, l.queue = nil, nil, nil
 	l.mu.Unlock()
 	for _, call := range lost {

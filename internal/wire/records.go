@@ -97,6 +97,22 @@ type Request struct {
 	Watches *Watches
 }
 
+// SizeHint is room enough for most encodings of r.
+func (r *Request) SizeHint() int {
+	size := 40 + len(r.Path) + len(r.Data) + 32*len(r.ACL)
+	for i := range r.Ops {
+		size += r.Ops[i].SizeHint() - 20 // A step has no header of its own.
+	}
+	if w := r.Watches; w != nil {
+		for _, paths := range [...][]string{w.Data, w.Exist, w.Child} {
+			for _, path := range paths {
+				size += 4 + len(path)
+			}
+		}
+	}
+	return size
+}
+
 func (r *Request) code(c *coder) {
 	c.int32(&r.Xid)
 	c.int32((*int32)(&r.Op))

@@ -1,10 +1,12 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/docent-go/docent/framework"
@@ -40,6 +42,8 @@ type engine[T any] struct {
 
 	session *framework.Session
 	watcher *framework.Watcher
+	arming  sync.WaitGroup
+	armErr  error
 }
 
 func newEngine[T any](cfg config, s *store[T], decode decoder[T], log *slog.Logger) *engine[T] {
@@ -116,10 +120,12 @@ func (g *engine[T]) catchUp(ctx context.Context, in *inbox) error {
 			return err
 		}
 	}
-	for len(g.queue) > 0 {
-		if err := g.round(ctx); err != nil {
-			return err
-		}
+	var err error
+	for len(g.queue) > 0 && err == nil {
+		err = g.round(ctx)
+	}
+	if err = cmp.Or(g.armed(), err); err != nil {
+		return err
 	}
 	g.queue = nil
 	if g.requireRoot && !g.loaded {

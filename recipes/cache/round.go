@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -31,7 +32,7 @@ func (g *engine[T]) round(ctx context.Context) error {
 		return nil
 	}
 	results, err := g.fetch(ctx, reads, few)
-	if err != nil {
+	if err = cmp.Or(g.armed(), err); err != nil {
 		return err
 	}
 	// Missing nodes go first. A listing can then only bring one back, to be read
@@ -63,9 +64,7 @@ func (g *engine[T]) round(ctx context.Context) error {
 		return nil
 	}
 	if !few {
-		if err := g.arm(ctx, reads, results); err != nil {
-			return err
-		}
+		g.arm(ctx, reads, results)
 	}
 	return g.awaitRoot(ctx)
 }
@@ -105,9 +104,10 @@ func (g *engine[T]) fetch(ctx context.Context, reads []read[T], few bool) ([]fra
 	return g.session.Read(ctx, ops...)
 }
 
-// arm watches what a round has read, from the oldest of its replies.
-func (g *engine[T]) arm(ctx context.Context, reads []read[T], results []framework.Result) error {
-	var watches framework.Watches
+// arm watches what a round has read, from the oldest of its replies. That
+// goes on beside the next round's reads, until armed is called.
+func (g *engine[T]) arm(ctx context.Context, reads []read[T], results []framework.Result) {
+	watches := framework.Watches{Data: make([]string, 0, len(reads)), Children: make([]string, 0, len(reads))}
 	zxid := int64(math.MaxInt64)
 	for i, r := range reads {
 		if r.entry.gone || results[i].Err != nil {
@@ -121,10 +121,15 @@ func (g *engine[T]) arm(ctx context.Context, reads []read[T], results []framewor
 			watches.Children = append(watches.Children, r.entry.path)
 		}
 	}
-	if zxid == math.MaxInt64 {
-		return nil
+	if zxid != math.MaxInt64 {
+		g.arming.Go(func() { g.armErr = g.watcher.Arm(ctx, zxid, watches) })
 	}
-	return g.watcher.Arm(ctx, zxid, watches)
+}
+
+func (g *engine[T]) armed() (err error) {
+	g.arming.Wait()
+	err, g.armErr = g.armErr, nil
+	return err
 }
 
 // awaitRoot watches for the creation of a missing root, which has no listed parent to tell of it.
