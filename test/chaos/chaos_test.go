@@ -67,6 +67,7 @@ func newStorm(t *testing.T) *storm {
 	for _, p := range append([]*process{s.idle.holder}, s.workers...) {
 		s.routes = append(s.routes, p.route)
 	}
+	s.scatter()
 	s.awaitWork()
 	return s
 }
@@ -124,7 +125,15 @@ func (s *storm) awaitRecovery() {
 	s.tell("hush")
 	s.settle(s.cachesEqualServer)
 	s.tell("resume")
+	s.scatter()
 	s.awaitWork()
+}
+
+// scatter gives every member a worker, so that no fault strikes an empty one.
+func (s *storm) scatter() {
+	for i, p := range s.workers {
+		p.moveTo(i % len(s.Members()))
+	}
 }
 
 func (s *storm) tell(command string) {

@@ -25,8 +25,10 @@ func (d dice) outage() time.Duration {
 	if d.IntN(2) == 0 {
 		return d.between(*session/40, *session)
 	}
-	return d.between(*session, *session*11/8)
+	return d.longOutage()
 }
+
+func (d dice) longOutage() time.Duration { return d.between(*session*17/16, *session*11/8) }
 
 // A serverFault returns once the ensemble is whole again.
 type serverFault struct {
@@ -69,14 +71,18 @@ func (s *storm) stopMembers(length time.Duration, members ...int) {
 }
 
 // cutOff mostly traps the member's clients with it. Otherwise they escape to
-// another member, and their leases are never put to the test.
+// another member, and their leases are never put to the test. The worst cut, of a
+// follower that goes on answering while its clients' sessions expire, is never eased.
 func (s *storm) cutOff(c cut, member int, d dice, then func()) {
+	worst := c.silent && !c.leader
 	var trapped []*route
-	if d.IntN(4) > 0 {
+	if d.IntN(4) > 0 || worst {
 		trapped = slices.DeleteFunc(slices.Clone(s.routes), func(r *route) bool { return !r.isAt(member) })
 	}
 	length := d.outage()
-	if c.leader && c.silent && length > *session {
+	if worst {
+		length = d.longOutage()
+	} else if c.silent && length > *session {
 		length += *syncLimit // Only then do the others elect a leader, which starts sessions' time afresh.
 	}
 	c.during(s.rig, member, trapped, func() {

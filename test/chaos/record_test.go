@@ -109,8 +109,8 @@ var (
 func emit(r record) {
 	emitted.Lock()
 	defer emitted.Unlock()
-	if json.NewEncoder(os.Stdout).Encode(r) != nil {
-		os.Exit(1) // The test has gone.
+	if err := json.NewEncoder(os.Stdout).Encode(r); err != nil {
+		panic(err)
 	}
 }
 
