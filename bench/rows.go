@@ -37,8 +37,7 @@ var groups = []group{
 		on(near, "The limit: one serial write per round trip", limit, shape(1, 1), 0),
 		on(far, "Mutex, 1×1", mutex, shape(1, 1), 1.4),
 		on(far, "Mutex, 16×1", mutex, shape(16, 1), 1.8),
-		on(far, "Mutex, 4×16, arriving client by client", mutex, shape(4, 16), 3).long(),
-		on(far, "Mutex, 4×16, arriving in turn", mutex, shape(4, 16).inTurn(), 3).long(),
+		on(far, "Mutex, 4×16", mutex, shape(4, 16), 3).long(),
 		on(far, "Mutex, 1×64", mutex, shape(1, 64), 20).slow(),
 		on(near, "Mutex, 1×64", mutex, shape(1, 64), 4),
 		on(far, "Semaphore of 8, 4×16", semaphore, shape(4, 16).of(8), 3).long(),
@@ -94,7 +93,8 @@ var groups = []group{
 		on(near, "Mutex, 1×1", mutex, shape(1, 1), 1),
 		on(near, "Mutex, 16×1", mutex, shape(16, 1), 1),
 		on(far, "Mutex, 2×1", mutex, shape(2, 1), 1),
-		on(far, "Mutex, 8×4, arriving in turn", mutex, shape(8, 4).inTurn(), 1).slow(),
+		on(far, "Mutex, 8×4", mutex, shape(8, 4), 1).slow(),
+		on(far, "Mutex, 4×16, arriving client by client", mutex, shape(4, 16).apart(5*time.Millisecond), 1).slow(),
 		on(near, "Mutex, 1×640", mutex, shape(1, 640), 1).slow(),
 		on(far, "Semaphore of 3 held for 10 ms, 8×1", semaphore, shape(8, 1).of(3).held(10*time.Millisecond), 1),
 		on(far, "Counter, 1×1", add, shape(1, 1), 1),
@@ -105,8 +105,8 @@ var groups = []group{
 		on(far, "Load 100 nodes of 500 KB", load, solo(1).tree(100, 10, 500_000), 1).slow(),
 		on(near, "Delete a tree of 1,000", prune, solo(1).tree(1000, 10, 100), 1),
 		on(near, "Delete a tree of 10,000", prune, solo(1).tree(10_000, 10, 100), 1).slow(),
-		on(near, "Drain a queue of 500", drain, solo(1).of(500), 1).slow(),
-		on(near, "Drain a queue of 5,000", drain, solo(1).of(5000), 1).slow(),
+		on(near, "Drain a queue of 200", drain, solo(1).of(200), 1).slow(),
+		on(near, "Drain a queue of 2,000", drain, solo(1).of(2000), 1).slow(),
 		on(near, "Load 500,000 nodes of 100 B", alone(load), solo(1).tree(500_000, 250, 100), 0).slow(),
 	}},
 	{"ensemble", "Three servers", []row{
@@ -149,11 +149,11 @@ func shape(clients, each int) spec { return spec{Clients: clients, Workers: clie
 // solo is one worker, whose operation uses all the clients.
 func solo(clients int) spec { return spec{Clients: clients, Workers: 1} }
 
-func (s spec) of(count int) spec         { s.Count = count; return s }
-func (s spec) inTurn() spec              { s.InTurn = true; return s }
-func (s spec) sized(bytes int) spec      { s.Size = bytes; return s }
-func (s spec) held(d time.Duration) spec { s.Hold = d; return s }
-func (s spec) flat(children int) spec    { return s.tree(children+1, children, 100) }
+func (s spec) of(count int) spec          { s.Count = count; return s }
+func (s spec) apart(d time.Duration) spec { s.Stagger = d; return s }
+func (s spec) sized(bytes int) spec       { s.Size = bytes; return s }
+func (s spec) held(d time.Duration) spec  { s.Hold = d; return s }
+func (s spec) flat(children int) spec     { return s.tree(children+1, children, 100) }
 
 func (s spec) tree(nodes, fanout, size int) spec {
 	s.Nodes, s.Fanout, s.Size = nodes, fanout, size

@@ -24,12 +24,12 @@ type spec struct {
 	Path    string
 	Clients int
 	Workers int           // in all
-	InTurn  bool          // workers start on one client after another, and not a client's together
 	Nodes   int           // in the tree at Path, with the root
 	Fanout  int           // of that tree
 	Size    int           // of a value
 	Count   int           // of permits, changes, items or steps, as the work needs
 	Hold    time.Duration // spent inside a lock
+	Stagger time.Duration // between one client's start and the next's
 }
 
 // node returns the path of the tree's ith node, counting level by level.
@@ -41,12 +41,7 @@ func (s spec) node(i int) string {
 }
 
 // seat returns the index of the ith worker's client.
-func (s spec) seat(i int) int {
-	if s.InTurn {
-		return i % s.Clients
-	}
-	return i * s.Clients / s.Workers
-}
+func (s spec) seat(i int) int { return i * s.Clients / s.Workers }
 
 // A sample is what a trial measured.
 type sample struct {
@@ -138,6 +133,7 @@ func (t *goTrial[C]) run(d time.Duration) (sample, error) {
 		w := &worker[C]{seat: t.seat(i), client: t.clients[t.seat(i)]}
 		workers[i] = w
 		all.Go(func() {
+			time.Sleep(time.Duration(w.seat) * t.Stagger)
 			if err := w.repeat(t.op, start.Add(d)); err != nil {
 				t.cancel(err)
 			}

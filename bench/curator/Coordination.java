@@ -21,8 +21,8 @@ final class Coordination {
     }
 
     static Trial.Operation mutex(Trial t) {
-        var locks = t.each(c -> new InterProcessMutex(c, t.spec.Path()));
-        return w -> locked(t, w, locks.get(w.seat), 1, 1);
+        var locks = t.eachWorker(c -> new InterProcessMutex(c, t.spec.Path()));
+        return w -> locked(t, w, locks.get(w.index), 1, 1);
     }
 
     static Trial.Operation keyed(Trial t) {
@@ -30,21 +30,21 @@ final class Coordination {
     }
 
     static Trial.Operation readWrite(Trial t) {
-        var locks = t.each(c -> new InterProcessReadWriteLock(c, t.spec.Path()));
+        var locks = t.eachWorker(c -> new InterProcessReadWriteLock(c, t.spec.Path()));
         int all = t.spec.Workers();
         return w -> {
             if (t.spec.Count() > 0 && t.serial.incrementAndGet() % t.spec.Count() == 0) {
-                locked(t, w, locks.get(w.seat).writeLock(), all, all);
+                locked(t, w, locks.get(w.index).writeLock(), all, all);
             } else {
-                locked(t, w, locks.get(w.seat).readLock(), 1, all);
+                locked(t, w, locks.get(w.index).readLock(), 1, all);
             }
         };
     }
 
     static Trial.Operation semaphore(Trial t) {
-        var semaphores = t.each(c -> new InterProcessSemaphoreV2(c, t.spec.Path(), t.spec.Count()));
+        var semaphores = t.eachWorker(c -> new InterProcessSemaphoreV2(c, t.spec.Path(), t.spec.Count()));
         return w -> {
-            var lease = semaphores.get(w.seat).acquire();
+            var lease = semaphores.get(w.index).acquire();
             t.section(w, 1, t.spec.Count());
             lease.close();
         };

@@ -2,9 +2,8 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
-import java.nio.file.Path;
 import java.util.Map;
-import org.apache.curator.framework.recipes.cache.CuratorCache;
+import java.util.Properties;
 
 /** Curator's side of the benchmark. It answers each line of JSON from curator.go with one. */
 public final class Peer {
@@ -43,8 +42,9 @@ public final class Peer {
                 ended.close();
             }
             case "version" -> {
-                var jar = Path.of(CuratorCache.class.getProtectionDomain().getCodeSource().getLocation().toURI());
-                var version = jar.toRealPath().getFileName().toString().replaceAll("^\\D+|\\.jar$", "");
+                var pom = new Properties();
+                pom.load(Peer.class.getResourceAsStream("/META-INF/maven/org.apache.curator/curator-recipes/pom.properties"));
+                var version = pom.getProperty("version");
                 return Map.of("Version", "Curator " + version + " on Java " + System.getProperty("java.version"));
             }
             default -> throw new IllegalArgumentException("cannot " + request.Verb());

@@ -1,8 +1,8 @@
 import java.util.List;
 
 /** What to do. The fields are those of spec in trial.go, which describes them. */
-record Spec(String Work, List<String> Servers, String Path, int Clients, int Workers, boolean InTurn,
-        int Nodes, int Fanout, int Size, int Count, long Hold) {
+record Spec(String Work, List<String> Servers, String Path, int Clients, int Workers,
+        int Nodes, int Fanout, int Size, int Count, long Hold, long Stagger) {
 
     /** The path of the tree's ith node, counting level by level. */
     String node(int i) {
@@ -11,6 +11,6 @@ record Spec(String Work, List<String> Servers, String Path, int Clients, int Wor
 
     /** The index of the ith worker's client. */
     int seat(int i) {
-        return InTurn ? i % Clients : i * Clients / Workers;
+        return i * Clients / Workers;
     }
 }

@@ -14,6 +14,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.retry.ExponentialBackoffRetry;
@@ -81,6 +82,11 @@ final class Trial {
         return clients.stream().map(build).toList();
     }
 
+    /** One value for each thread. Threads that share a lock object all wake at each release, which is far slower. */
+    <T> List<T> eachWorker(Function<CuratorFramework, T> build) {
+        return IntStream.range(0, spec.Workers()).mapToObj(i -> build.apply(clients.get(spec.seat(i)))).toList();
+    }
+
     Future<?> inBackground(Action action) {
         return threads.submit(() -> {
             action.run();
@@ -104,11 +110,12 @@ final class Trial {
         var ready = new CountDownLatch(spec.Workers());
         var go = new CountDownLatch(1);
         for (int i = 0; i < spec.Workers(); i++) {
-            var w = new Worker(spec.seat(i));
+            var w = new Worker(i);
             workers.add(w);
             results.submit(() -> {
                 ready.countDown();
                 go.await();
+                TimeUnit.NANOSECONDS.sleep(w.seat * spec.Stagger());
                 w.repeat();
                 return null;
             });
@@ -170,6 +177,7 @@ final class Trial {
 
     /** One thread. An operation's wait is all of it, unless it calls begin or end. */
     final class Worker {
+        final int index;
         final int seat;
         final CuratorFramework client;
         long began;
@@ -177,8 +185,9 @@ final class Trial {
         private long[] waits = new long[64];
         private int count;
 
-        private Worker(int seat) {
-            this.seat = seat;
+        private Worker(int index) {
+            this.index = index;
+            seat = spec.seat(index);
             client = clients.get(seat);
         }
 
