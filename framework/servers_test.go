@@ -12,7 +12,7 @@ import (
 // goodLists maps a list as it was typed to its clean form.
 var goodLists = map[string]string{
 	"zk1":                          "zk1:2181",
-	" zk1:1 , zk2:2,\r\n":          "zk1:1,zk2:2",
+	"\tzk1:1 , zk2:2,\r\n":         "zk1:1,zk2:2",
 	"\uFEFFzk1\r\nzk2\r\n":         "zk1:2181,zk2:2181",
 	"zk1,zk1:2181":                 "zk1:2181",
 	"zk1:2181/":                    "zk1:2181",
@@ -25,7 +25,7 @@ var goodLists = map[string]string{
 
 // badLists maps a list to what its error must name.
 var badLists = map[string]string{
-	"": "empty", " ,\n": "empty", "/app": "empty", "zk1:port": `"port"`, "zk1:65536": `"65536"`, "zk1:0": `"0"`,
+	"": "empty", ", \n": "empty", "/app": "empty", "zk1:port": `"port"`, "zk1:65536": `"65536"`, "zk1:0": `"0"`,
 	"zk1:": `"zk1:"`, ":2181": `":2181"`, "zk1,2181": `"2181"`, "zk1:1;zk2:2": `"zk1:1;zk2:2"`, "10.0.0:2181": `"10.0.0"`,
 	"::1:2181": "brackets", "[::1": `"[::1"`, "http://zk1": `http://`, "myzk://zk1": `myzk://`,
 	"zk1/app,zk2/app": "chroot", "zk1/a//b": "doubled", "zk1/../b": `".."`, "app:hunter2@zk1": "WithDigestAuth",

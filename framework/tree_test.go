@@ -77,7 +77,8 @@ func TestWalkGoesParentsFirstAndSkipsWhatIsDeleted(t *testing.T) {
 	assert.Equal(t, append([]string{"/r", "/r/a", "/r/b", "/r/c", "/r/a/x"}, wide...), paths)
 
 	f.link.ResetFrames()
-	for range f.c.Walk(f.ctx, "/r") {
+	for _, err := range f.c.Walk(f.ctx, "/r") {
+		require.NoError(t, err)
 		break
 	}
 	assert.Len(t, f.link.Requests(), 1)

@@ -31,7 +31,7 @@ func TestLeaseOnlyGrowsUntilItIsRevoked(t *testing.T) {
 		time.Sleep(3*time.Second - 1)
 		assert.True(t, l.runs())
 		assert.Zero(t, lapses.Load())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.False(t, l.runs())
 		synctest.Wait()
 		assert.EqualValues(t, 1, lapses.Load())

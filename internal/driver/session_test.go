@@ -43,8 +43,9 @@ func play(t *testing.T, test func(*stage)) {
 		servers := &Servers{Dial: s.dial}
 		servers.Set([]string{"zk.test:2181"})
 		s.session = NewSession(Config{Servers: servers, Auth: new(Auth), Timeout: time.Minute, MaxReply: 1024}, s)
-		go func() { s.ended <- s.session.Run(); close(s.ended) }()
-		defer func() { s.session.End(context.Canceled); <-s.ended }()
+		stopped := make(chan struct{})
+		go func() { s.ended <- s.session.Run(); close(stopped) }()
+		defer func() { s.session.End(context.Canceled); <-stopped }()
 		s.accept(7)
 		test(s)
 	})
@@ -197,7 +198,7 @@ func TestCommitCountsFromTheBeatBeforeIt(t *testing.T) {
 		}
 		time.Sleep(time.Until(beats[2].Add(timeout*3/4)) - 1)
 		assert.True(s, s.session.runs())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.False(s, s.session.runs())
 	})
 }
