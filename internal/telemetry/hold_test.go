@@ -78,6 +78,30 @@ func TestWaitShowsItsPlaceAndLinksToTheHolder(t *testing.T) {
 	assert.Zero(t, waiter.total("zookeeper.lock.holds.lost"))
 }
 
+func TestSemaphoreAndHerdNameAHolder(t *testing.T) {
+	t.Parallel()
+	srv := zktest.NewServer(t)
+	p := newProcess(t, srv)
+	sem := lock.NewSemaphore(p.Client, "/a", 2)
+	first, err := sem.Acquire(t.Context())
+	require.NoError(t, err)
+	_, err = sem.Acquire(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, first.Release())
+	assert.Subset(t, attrs(p.named("lock.acquire")[1]), map[string]string{
+		"zookeeper.lock.position": "1", "zookeeper.lock.holder": attrs(p.span("lock.hold"))["zookeeper.lock.node"],
+	})
+
+	p = newProcess(t, srv)
+	herd := lock.NewHerd(p.Client, "/b")
+	first, err = herd.Acquire(t.Context())
+	require.NoError(t, err)
+	_, err = herd.TryAcquire(t.Context())
+	require.ErrorIs(t, err, lock.ErrBusy)
+	require.NoError(t, first.Release())
+	assert.Equal(t, attrs(p.span("lock.hold"))["zookeeper.lock.node"], attrs(p.named("lock.acquire")[1])["zookeeper.lock.holder"])
+}
+
 func TestNodeDataIsUntouchedByDefault(t *testing.T) {
 	t.Parallel()
 	p := newProcess(t, zktest.NewServer(t))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/line"
 )
 
 // Cond is a condition variable: holders of a [Mutex] wait on it until another
@@ -129,7 +130,7 @@ func (c *Cond) lieDown(ctx context.Context, hold *framework.Hold) (*sleeper, err
 	}
 	_ = hold.Release() // Even if it has just been lost, the node was made under it.
 	asleep := &sleeper{session: s, folder: c.path, node: node}
-	if asleep.number, _ = sequenceOf(node, sleeperMarker); exhausted(asleep.number) {
+	if asleep.number, _ = line.NumberAfter(sleeperMarker, node); line.Exhausted(asleep.number) {
 		return asleep, ErrExhausted
 	}
 	return asleep, nil
@@ -156,12 +157,12 @@ func (c *Cond) notify(ctx context.Context, span string, add func(sig *signals, n
 			return ignoreMissing(err)
 		}
 		sig, err := decodeSignals(results[1].Data)
-		waiters := inSequence(results[0].Children, sleeperMarker)
+		waiters := line.InSequence(sleeperMarker, results[0].Children)
 		if err != nil || len(waiters) == 0 {
 			return err
 		}
 		newest := waiters[len(waiters)-1]
-		number, _ := sequenceOf(newest, sleeperMarker)
+		number, _ := line.NumberAfter(sleeperMarker, newest)
 		add(&sig, number, len(waiters))
 		// The check shows that this is still the folder that was read.
 		_, err = s.Txn(ctx, framework.CheckOp(framework.Join(c.path, newest)), sig.writeOp(c.path, results[1].Stat))

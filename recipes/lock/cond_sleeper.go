@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/line"
 )
 
 // signals are the data of a condition's folder. A signal is for no waiter in
@@ -104,7 +105,7 @@ func (z *sleeper) look(ctx context.Context, w *framework.Watcher) error {
 		if ignoreMissing(err) != nil {
 			return err
 		}
-		waiters := inSequence(results[1].Children, sleeperMarker)
+		waiters := line.InSequence(sleeperMarker, results[1].Children)
 		at, target := slices.Index(waiters, nameOf(z.node)), z.folder
 		if at < 0 {
 			return errSleeperDeleted

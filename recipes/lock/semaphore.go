@@ -1,13 +1,9 @@
 package lock
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/recipes/internal/line"
@@ -191,12 +187,12 @@ func (sem *Semaphore) bid(ctx context.Context, s *framework.Session, set setting
 	}
 	steps := results[0].Steps
 	b := &bid{session: s, token: steps[0].Stat.Czxid, try: set.try, wake: make(chan struct{}, 1)}
-	first, _ := sequenceOf(steps[0].Path, leaseMarker)
+	first, _ := line.NumberAfter(leaseMarker, steps[0].Path)
 	for i, step := range steps {
 		if step.Recovered && i > 0 {
 			step.Path += fmt.Sprintf("%010d", first+int32(i))
 		}
-		if number, _ := sequenceOf(step.Path, leaseMarker); exhausted(number) {
+		if number, _ := line.NumberAfter(leaseMarker, step.Path); line.Exhausted(number) {
 			b.err = ErrExhausted
 		}
 		b.nodes = append(b.nodes, step.Path)
@@ -210,31 +206,4 @@ const leaseMarker = "lease-"
 
 func leaseFolder(path string) string { return framework.Join(path, "leases") }
 
-func orderLeases(children []string) []string { return inSequence(children, leaseMarker) }
-
-// sequenceOf returns the number that the server put after marker.
-func sequenceOf(name, marker string) (int32, bool) {
-	at := strings.LastIndex(name, marker)
-	if at < 0 {
-		return 0, false
-	}
-	digits := name[at+len(marker):]
-	number, err := strconv.ParseInt(digits, 10, 32)
-	return int32(number), err == nil && len(digits) >= 10
-}
-
-// exhausted reports whether a number may have been given to others too.
-func exhausted(number int32) bool { return number < 0 || number == 1<<31-1 }
-
-// inSequence returns the children that have marker and a number, oldest first.
-func inSequence(children []string, marker string) []string {
-	numbers := make(map[string]uint32, len(children))
-	var names []string
-	for _, name := range children {
-		if number, ok := sequenceOf(name, marker); ok {
-			numbers[name], names = uint32(number), append(names, name) //nolint:gosec // Negative numbers come last.
-		}
-	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(numbers[a], numbers[b]) })
-	return names
-}
+func orderLeases(children []string) []string { return line.InSequence(leaseMarker, children) }

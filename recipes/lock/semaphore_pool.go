@@ -7,7 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/telemetry"
 )
 
 // errLeaseDeleted means that somebody deleted a waiter's lease.
@@ -26,6 +29,7 @@ type pool struct {
 	gathering *turn
 	index     map[string]int // the place of each lease in the newest listing
 	listedAt  int64          // its zxid
+	oldest    string         // its first lease
 	released  map[string]bool
 	waiting   []*bid
 	watched   bool // whether the next change to the leases will be told
@@ -45,6 +49,9 @@ type bid struct {
 	limit int
 	rank  int // of its last lease, from 1; zero until a listing has it
 	err   error
+	// What the first such listing showed, for the span.
+	ahead  int
+	holder string
 }
 
 func openPool(s *framework.Session, path string) (*pool, func()) {
@@ -103,6 +110,7 @@ func (p *pool) place(b *bid, freed []int) {
 	if b.err != nil || b.token > p.listedAt {
 		return
 	}
+	arriving := b.rank == 0
 	for _, node := range b.nodes {
 		at, listed := p.index[nameOf(node)]
 		if !listed {
@@ -111,6 +119,9 @@ func (p *pool) place(b *bid, freed []int) {
 		}
 		freedAhead, _ := slices.BinarySearch(freed, at)
 		b.rank = at + 1 - freedAhead
+	}
+	if arriving {
+		b.ahead, b.holder = b.rank-len(b.nodes), p.oldest
 	}
 }
 
@@ -138,7 +149,9 @@ func (p *pool) learn(listing framework.Result) {
 	}
 	p.listedAt, p.index = listing.Zxid, make(map[string]int, len(listing.Children))
 	for at, name := range orderLeases(listing.Children) {
-		p.index[name] = at
+		if p.index[name] = at; at == 0 {
+			p.oldest = name
+		}
 	}
 	maps.DeleteFunc(p.released, func(name string, _ bool) bool {
 		_, listed := p.index[name]
@@ -159,6 +172,7 @@ func (b *bid) decided() bool { return b.err != nil || b.fits() || b.try && b.ran
 func (b *bid) wait(ctx context.Context, limit *liveLimit) error {
 	p := b.pool
 	p.update(func() { b.limit = limit.n })
+	defer b.describe(ctx)
 	for {
 		select {
 		case <-b.wake:
@@ -183,6 +197,18 @@ func (b *bid) wait(ctx context.Context, limit *liveLimit) error {
 			defer p.mu.Unlock()
 			p.remove(b)
 			return verdict
+		}
+	}
+}
+
+// describe tells the wait's span how many leases were ahead, and the oldest of them.
+func (b *bid) describe(ctx context.Context) {
+	if span := trace.SpanFromContext(ctx); span.IsRecording() {
+		b.pool.mu.Lock()
+		ahead, holder := b.ahead, b.holder
+		b.pool.mu.Unlock()
+		if span.SetAttributes(telemetry.Position.Int(ahead)); ahead > 0 {
+			span.SetAttributes(telemetry.Holder.String(holder))
 		}
 	}
 }

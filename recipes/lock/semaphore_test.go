@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -330,18 +329,22 @@ func TestSemaphoreRefusesAnExhaustedFolder(t *testing.T) {
 func TestSemaphoreFoldersGoWithoutTheServersSweep(t *testing.T) {
 	t.Parallel()
 	srv := zktest.NewServer(t, zktest.WithSweepInterval(time.Hour))
-	c, ctx := srv.Client(t), bounded(t)
+	c := srv.Client(t)
+	srv.Link(c).StopRecording()
 	var wg sync.WaitGroup
-	for g := range 8 {
+	for g := range 100 { // Two at a time for each of 5,000 paths.
 		wg.Go(func() {
-			for i := range 25 {
+			for i := range 100 {
 				sem := lock.NewSemaphore(c, fmt.Sprintf("/pools/%d-%d", g/2, i), 2)
-				assert.NoError(t, sem.Do(ctx, func(context.Context, framework.Fence) error { return nil }))
+				assert.NoError(t, sem.Do(t.Context(), func(context.Context, framework.Fence) error { return nil }))
 			}
 		})
 	}
 	wg.Wait()
-	eventually(t, "no folder is left", func() bool { return !strings.Contains(srv.Tree(), "pools") })
+	eventually(t, "no folder is left", func() bool {
+		found, _, err := c.Exists(t.Context(), "/pools")
+		return err == nil && !found
+	})
 }
 
 func TestSemaphoreCostsTwoRoundTripsWhenFree(t *testing.T) {

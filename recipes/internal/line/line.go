@@ -83,7 +83,7 @@ func (l *line) enter(p *Place, name Name, listing []framework.Result) {
 		p.entry, _ = l.entryFor(name)
 		p.entry.waiter = p
 		l.waiting = append(l.waiting, p)
-		if name.exhausted() {
+		if Exhausted(name.Number) {
 			l.decide(p, ErrExhausted)
 		}
 		for _, result := range listing {

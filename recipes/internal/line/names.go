@@ -2,9 +2,7 @@ package line
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -19,10 +17,19 @@ const (
 	Writer
 )
 
-// ownMarker is what we put before the number, as Curator does.
-var ownMarker = [...]string{Mutex: "lock-", Latch: "latch-", Reader: "__READ__", Writer: "__WRIT__"}
+// markers are what stands before the number. We write Curator's, which come
+// first, in the order of the kinds.
+var markers = [...]struct {
+	text string
+	kind Kind
+}{
+	{"lock-", Mutex}, {"latch-", Latch}, {"__READ__", Reader}, {"__WRIT__", Writer},
+	{kazooMarker, Mutex}, {"__rlock__", Reader},
+}
 
 const kazooMarker = "__lock__"
+
+func (k Kind) marker() string { return markers[k].text }
 
 // HerdNode is the node that a herd lock keeps in its folder.
 const HerdNode = "holder"
@@ -37,41 +44,19 @@ type Name struct {
 
 // Parse reads the name of a Curator, kazoo or go-zookeeper contender.
 func Parse(node string) (Name, bool) {
-	const width = 10
-	for _, length := range [...]int{width, width + 1} { // -1000000000 and below are longer
-		at := len(node) - length
-		if at < 0 || node[at] == '+' {
-			break
-		}
-		kind, known := kindOf(node[:at])
-		if number, err := strconv.ParseInt(node[at:], 10, 32); known && err == nil {
-			twin := strings.HasPrefix(node, "_c_") && strings.HasSuffix(node[:at], "-"+kazooMarker)
-			return Name{Node: node, Kind: kind, Number: int32(number), twin: twin}, true
+	for _, marker := range markers {
+		if number, ok := NumberAfter(marker.text, node); ok {
+			twin := marker.text == kazooMarker && strings.HasPrefix(node, "_c_")
+			return Name{Node: node, Kind: marker.kind, Number: number, twin: twin}, true
 		}
 	}
 	return Name{}, false
 }
 
-func kindOf(prefix string) (Kind, bool) {
-	for kind, marker := range ownMarker {
-		if strings.HasSuffix(prefix, marker) {
-			return Kind(kind), true
-		}
-	}
-	if strings.HasSuffix(prefix, "__rlock__") {
-		return Reader, true
-	}
-	return Mutex, strings.HasSuffix(prefix, kazooMarker)
-}
-
-// compare orders by arrival. A server gives negative numbers only after it has
-// run out of others, and a downgraded reader has its writer's number.
+// compare orders by arrival. A downgraded reader has its writer's number.
 func (a Name) compare(b Name) int {
-	return cmp.Or(cmp.Compare(uint32(a.Number), uint32(b.Number)), cmp.Compare(b.Kind, a.Kind))
+	return cmp.Or(byArrival(a.Number, b.Number), cmp.Compare(b.Kind, a.Kind))
 }
-
-// exhausted reports whether the number may have been given to others too.
-func (a Name) exhausted() bool { return a.Number < 0 || a.Number == math.MaxInt32 }
 
 // Order returns the contenders among a folder's children, first come first.
 func Order(children []string) []Name {

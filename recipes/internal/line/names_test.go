@@ -2,7 +2,7 @@ package line
 
 import (
 	"context"
-	"math"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -38,7 +38,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, node string) {
 		if name, ok := Parse(node); ok {
 			assert.Equal(t, node, name.Node)
-			assert.Equal(t, name.Number < 0 || name.Number == math.MaxInt32, name.exhausted())
+			assert.True(t, strings.HasSuffix(node, strconv.FormatInt(max(int64(name.Number), -int64(name.Number)), 10)))
 			assert.Empty(t, strings.Trim(node[len(node)-9:], "0123456789"))
 		}
 	})

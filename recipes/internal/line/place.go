@@ -117,9 +117,9 @@ func (r Request) create(ctx context.Context) framework.Op {
 	}
 	if r.Kazoo {
 		// kazoo makes its folder only once, and fails for good if that is swept.
-		return framework.TxnOp(node(ownMarker[r.Kind], framework.Parents()), node(kazooMarker, framework.Parents()))
+		return framework.TxnOp(node(r.Kind.marker(), framework.Parents()), node(kazooMarker, framework.Parents()))
 	}
-	return node(ownMarker[r.Kind], framework.ContainerParents())
+	return node(r.Kind.marker(), framework.ContainerParents())
 }
 
 func (p *Place) created(result framework.Result) Name {
@@ -194,7 +194,7 @@ func (p *Place) Leave() *framework.Cleanup {
 // so it stands ahead of every writer that is waiting.
 func (p *Place) Downgrade(ctx context.Context, fence framework.Fence, data []byte) (*Place, error) {
 	request := Request{Path: p.request.Path, Kind: Reader}
-	node := fmt.Sprintf("%s%010d", ownMarker[Reader], p.entry.Number)
+	node := fmt.Sprintf("%s%010d", Reader.marker(), p.entry.Number)
 	results, err := p.session.Pipeline(ctx, framework.CreateOp(framework.Join(request.Path, node), data,
 		framework.Ephemeral(), framework.Protected(), fence))
 	if err == nil {
