@@ -49,7 +49,7 @@ func serverFaults() []serverFault {
 	}
 	for _, c := range cuts {
 		faults = append(faults,
-			serverFault{c.String(), func(s *storm, d dice) { s.cutOff(c, c.victim(s.rig, 1+d.IntN(2)), d, func() {}) }},
+			serverFault{c.String(), func(s *storm, d dice) { s.cutPlainly(c, d) }},
 			serverFault{c.String() + ", after a stall", func(s *storm, d dice) { s.cutAfterStall(c, d) }},
 			serverFault{c.String() + ", after an idle client's first acquire", func(s *storm, d dice) { s.cutAfterAcquire(c, d) }},
 		)
@@ -89,11 +89,26 @@ func (s *storm) cutOff(c cut, member int, d dice, then func()) {
 		then()
 		time.Sleep(length)
 	})
+	s.idle.release()
+}
+
+// holdQuietly picks the member to cut, and gives it a holder that sends nothing
+// but beats. A worker would soon notice the cut by its own unanswered writes.
+func (s *storm) holdQuietly(c cut, d dice) (member int) {
+	member = c.victim(s.rig, 1+d.IntN(2))
+	s.idle.place(member)
+	s.idle.rival.acquire(s.idle.take())
+	time.Sleep(d.between(0, *session/3))
+	return member
+}
+
+func (s *storm) cutPlainly(c cut, d dice) {
+	s.cutOff(c, s.holdQuietly(c, d), d, func() {})
 }
 
 // cutAfterStall has the member answer old beats that it will never report to its peers.
 func (s *storm) cutAfterStall(c cut, d dice) {
-	member := c.victim(s.rig, 1+d.IntN(2))
+	member := s.holdQuietly(c, d)
 	s.Members()[member].Pause()
 	time.Sleep(d.between(*session/20, *session/3))
 	s.Members()[member].Resume()
@@ -108,7 +123,6 @@ func (s *storm) cutAfterAcquire(c cut, d dice) {
 	time.Sleep(d.between(*session*3/4, *session)) // The handshake no longer counts.
 	path := s.idle.take()
 	s.cutOff(c, member, d, func() { s.idle.rival.acquire(path) })
-	s.idle.release()
 }
 
 // A clientFault strikes one worker, and returns the process that goes on in its place.
