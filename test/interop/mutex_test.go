@@ -25,6 +25,26 @@ func TestMutexWithCurator(t *testing.T) { testExclusion(t, mutex(), curatorMutex
 
 func TestMutexWithZKLock(t *testing.T) { testExclusion(t, mutex(), zkLock, "") }
 
+func TestReentrantWithCurator(t *testing.T) {
+	s := newScene(t)
+	r, owner, java := lock.NewReentrant(s.c, s.path), lock.NewOwner("test"), curatorMutex(s)
+	for range 2 {
+		_, err := r.Acquire(s.ctx, owner)
+		require.NoError(t, err)
+	}
+	waiter := s.queues(java, s.path)
+	require.NoError(t, r.Release(owner))
+	waiter.waits("one hold is left")
+	require.NoError(t, r.Release(owner))
+	waiter.succeeds()
+}
+
+func TestMultiWithCuratorsSortedMultiLock(t *testing.T) {
+	testExclusion(t,
+		func(s *scene) contender { return s.ours(lock.NewMulti(s.c, []string{s.path + "2", s.path})) },
+		func(s *scene) contender { return theirs(curator, "multi-lock", s.path+"2")(s) }, "")
+}
+
 func TestMutexBesideKazoo(t *testing.T) {
 	// The second node is for kazoo, and must not upset the others.
 	for name, other := range map[string]side{"kazoo": kazooLock, "Curator": curatorMutex, "zk.Lock": zkLock, "plain": mutex()} {
@@ -71,8 +91,10 @@ func TestLimitKazooDoesNotSeeAPlainMutex(t *testing.T) {
 	assert.True(t, s.gets(kazooLock(s)))
 }
 
-func TestLimitCuratorAndKazooDoNotSeeEachOther(t *testing.T) {
-	for name, order := range map[string][2]side{"Curator holds": {curatorMutex, kazooLock}, "kazoo holds": {kazooLock, curatorMutex}} {
+func TestLimitKazooAndTheOtherLibrariesMissEachOther(t *testing.T) {
+	for name, order := range map[string][2]side{
+		"Curator holds": {curatorMutex, kazooLock}, "zk.Lock holds": {zkLock, kazooLock}, "kazoo holds": {kazooLock, curatorMutex},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			s.holds(order[0](s))
@@ -102,7 +124,7 @@ func TestBesideKazooKeepsTheFolderForAReusedLock(t *testing.T) {
 	assert.True(t, s.gets(reused))
 }
 
-func TestLimitAPlainMutexsFolderVanishesUnderAReusedKazooLock(t *testing.T) {
+func TestLimitTheFolderVanishesUnderAReusedKazooLock(t *testing.T) {
 	s := newScene(t)
 	reused := s.usedOnce(mutex())
 	settles(s, false, func() bool { return s.exists(s.path) })

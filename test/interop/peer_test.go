@@ -37,6 +37,8 @@ func startCurator(servers string) (*peer, error) {
 	// Given a source file, java compiles and runs it in one process.
 	return startPeer("Curator", "default-jdk-headless, libcurator-recipes-java and libcurator-discovery-java",
 		"java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+		// A consumer logs a stack trace when it is closed.
+		"-Dorg.slf4j.simpleLogger.log.org.apache.curator.framework.recipes.queue=off",
 		"-Dzookeeper.sasl.client=false", "-cp", strings.Join(jars, ":"), "testdata/Peer.java", servers)
 }
 

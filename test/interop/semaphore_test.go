@@ -22,7 +22,7 @@ func TestSemaphoreOfOneWithCuratorsSemaphoreMutex(t *testing.T) {
 	testExclusion(t, semaphore(1, 1), theirs(curator, "semaphore-mutex"), leases)
 }
 
-func TestSemaphoresLastLeaseGoesToOne(t *testing.T) {
+func TestLastLeaseGoesToOne(t *testing.T) {
 	docent, java := semaphore(3, 1), curatorSemaphore(3, 1)
 	s := newScene(t)
 	s.holds(docent(s))
