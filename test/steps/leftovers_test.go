@@ -1,0 +1,74 @@
+package steps
+
+import (
+	"fmt"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// checkServer waits for the server to have no watches, and only the nodes that are kept.
+func (r *run) checkServer(when string) {
+	r.eventually(func() string {
+		left := slices.DeleteFunc(r.server.Paths(), func(node string) bool {
+			return slices.ContainsFunc(r.kept, func(pattern string) bool {
+				matches, _ := path.Match(pattern, node)
+				return matches
+			})
+		})
+		if len(left) > 0 {
+			return fmt.Sprintf("nodes left %s: %q", when, left)
+		}
+		if n := r.server.WatchCount(); n > 0 {
+			return fmt.Sprintf("watches left %s: %d", when, n)
+		}
+		return ""
+	})
+}
+
+// checkGoroutines waits for there to be no more goroutines of any origin than there were.
+func (r *run) checkGoroutines(when string, were map[string]int) {
+	r.eventually(func() string {
+		for origin, n := range census() {
+			if n > were[origin] {
+				return fmt.Sprintf("goroutines left %s: %d, up from %d, that run %s", when, n, were[origin], origin)
+			}
+		}
+		return ""
+	})
+}
+
+var dumps = sync.Pool{New: func() any { return new([1 << 20]byte) }}
+
+// census counts the goroutines that run the library, by their outermost function
+// in it. In a bubble it counts that bubble's alone, so runs can go in parallel.
+func census() map[string]int {
+	dump := dumps.Get().(*[1 << 20]byte)
+	defer dumps.Put(dump)
+	stacks := strings.Split(string(dump[:runtime.Stack(dump[:], true)]), "\n\n")
+	counts := map[string]int{}
+	for _, stack := range stacks[1:] { // The first is the caller's.
+		if origin := originOf(stack); origin != "" && bubbleOf(stack) == bubbleOf(stacks[0]) {
+			counts[origin]++
+		}
+	}
+	return counts
+}
+
+func bubbleOf(stack string) string {
+	header, _, _ := strings.Cut(stack, "\n")
+	_, bubble, _ := strings.Cut(header, "synctest bubble")
+	return bubble
+}
+
+func originOf(stack string) (origin string) {
+	for line := range strings.Lines(stack) {
+		ours := strings.HasPrefix(line, "github.com/docent-go/") || strings.HasPrefix(line, "github.com/go-zookeeper/")
+		if ours && !strings.Contains(line, "/testserver") && !strings.Contains(line, "/zktest") {
+			origin = line[:strings.LastIndex(line, "(")]
+		}
+	}
+	return origin
+}
