@@ -173,7 +173,8 @@ func (b *bench) trial(s stage, j job, e entrant, servers []string, d time.Durati
 		o.units *= j.units(s.spec)
 	}
 	if err == nil && j.check != nil {
-		err = j.check(s, o.units)
+		// On three servers, ours may not have heard the last of the trial.
+		err = errors.Join(s.admin.Sync(ctx, "/"), j.check(s, o.units))
 	}
 	return o, err
 }

@@ -39,7 +39,7 @@ func chart(results []result) (string, error) {
 	draw(`<rect width="100%%" height="100%%" fill="#fff"/>`)
 	draw(`<text x="16" y="24" font-size="16" font-weight="bold">docent's speed over its best peer's</text>`)
 	draw(`<text x="16" y="44" fill="#59636e">Bars are medians, on a log scale. Lines span the rounds, and diamonds mark goals.</text>`)
-	for _, tick := range []float64{0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000} {
+	for _, tick := range []float64{0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000} {
 		if low <= tick && tick <= high {
 			draw(`<path d="M%.1f %dV%d" stroke="#d1d9e0"/>`, x(tick), plotTop-4, bottom)
 			draw(`<text x="%.1f" y="%d" text-anchor="middle" fill="#59636e">%g×</text>`, x(tick), plotTop-10, tick)
@@ -57,7 +57,7 @@ func chart(results []result) (string, error) {
 		if r.goal > 1 {
 			draw(`<path d="M%.1f %dl4 4-4 4-4-4z"/>`, x(r.goal), y-4)
 		}
-		draw(`<text x="%.1f" y="%d">%s×</text>`, x(max(1, best, r.goal))+8, y+4, number(ratio))
+		draw(`<text x="%d" y="%d" text-anchor="end">%s×</text>`, chartWidth-12, y+4, number(ratio))
 	}
 	draw(`</svg>`)
 	return svg.String(), nil

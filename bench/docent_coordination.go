@@ -114,7 +114,9 @@ func ourFailover(t *ourTrial) (ourOp, error) {
 			time.Sleep(settleTime)
 			closedAt.Store(new(time.Now()))
 			old.Close()
-			<-ended
+			if err := <-ended; err != nil && !errors.Is(err, framework.ErrClosed) {
+				t.cancel(err)
+			}
 		})
 		return leader.New(w.client, t.Path, "new").Run(t.ctx, func(context.Context, framework.Fence) error {
 			if at := closedAt.Load(); at == nil {

@@ -16,6 +16,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"runtime/pprof"
 	"time"
@@ -40,7 +41,7 @@ func main() {
 	flag.DurationVar(&o.warm, "warm", 4*time.Second, "how long each of the JVMs' two warm-ups lasts; 0 skips all warming")
 	flag.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile, with the tag \"library\", to this `file`")
 	flag.StringVar(&o.page, "page", "", "replace the results between the markers of this Markdown `file`")
-	flag.StringVar(&o.chart, "chart", "", "draw the ratios in this SVG `file`")
+	flag.StringVar(&o.chart, "chart", "", "draw the ratios in this SVG `file`, which a -page beside it shows")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q: choose rows with -run", flag.Arg(0))
@@ -144,23 +145,26 @@ func (b *bench) measureAll(ctx context.Context, rows []row) (results []result, f
 }
 
 func publish(o options, report string, results []result) error {
-	if o.page != "" {
-		page, err := pageWith(o.page, report)
+	if o.chart != "" {
+		svg, err := chart(results)
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(o.page, []byte(page), 0o644); err != nil {
+		if err := os.WriteFile(o.chart, []byte(svg), 0o644); err != nil {
 			return err
 		}
 	}
-	if o.chart == "" {
+	if o.page == "" {
 		return nil
 	}
-	svg, err := chart(results)
+	if o.chart != "" && filepath.Dir(o.chart) == filepath.Dir(o.page) {
+		report = "![docent's speed over its best peer's](" + filepath.Base(o.chart) + ")\n\n" + report
+	}
+	page, err := pageWith(o.page, report)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(o.chart, []byte(svg), 0o644)
+	return os.WriteFile(o.page, []byte(page), 0o644)
 }
 
 func pageWith(path, report string) (string, error) {

@@ -45,7 +45,7 @@ func TestPublishingReplacesOnlyTheResults(t *testing.T) {
 
 	page, err := os.ReadFile(o.page)
 	require.NoError(t, err)
-	assert.Equal(t, "before\n"+beginMarker+"\n\nnew\n\n"+endMarker+"\nafter\n", string(page))
+	assert.Equal(t, "before\n"+beginMarker+"\n\n![docent's speed over its best peer's](chart.svg)\n\nnew\n\n"+endMarker+"\nafter\n", string(page))
 
 	data, err := os.ReadFile(o.chart)
 	require.NoError(t, err)

@@ -119,10 +119,6 @@ type stage struct {
 }
 
 func (s stage) stat(below string) (framework.Stat, error) {
-	// On three servers, ours may not have heard the last of the trial.
-	if err := s.admin.Sync(s.ctx, s.Path); err != nil {
-		return framework.Stat{}, err
-	}
 	_, stat, err := s.admin.Get(s.ctx, s.Path+below)
 	return stat, err
 }
