@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/docent-go/docent/internal/wire"
@@ -99,13 +100,29 @@ func codeError(code wire.Code) error {
 
 func invalid(reason string) error { return fmt.Errorf("%w: %s", ErrInvalidArgument, reason) }
 
-// ContextError is ctx.Err joined with [context.Cause], so that [errors.Is] finds either.
+// ContextError is ctx.Err with [context.Cause], so that [errors.Is] finds either.
+// A cause that is the outcome of some other call, as an errgroup's or a lost
+// hold's is, is only quoted: it must not pass for this call's.
 func ContextError(ctx context.Context) error {
 	err, cause := ctx.Err(), context.Cause(ctx)
-	if errors.Is(cause, err) {
+	switch {
+	case isOutcome(cause):
+		return fmt.Errorf("%s: %w", cause.Error(), err)
+	case errors.Is(cause, err):
 		return cause
+	default:
+		return fmt.Errorf("%w: %w", cause, err)
 	}
-	return fmt.Errorf("%w: %w", cause, err)
+}
+
+// isOutcome reports whether cause is an error of ours, other than those with
+// which we end the context of a wait, a session or a client.
+func isOutcome(cause error) bool {
+	if _, ok := errors.AsType[*Error](cause); ok {
+		return true
+	}
+	kind, ok := errors.AsType[*kindError](cause)
+	return ok && !slices.Contains([]error{ErrBusy, ErrSessionLost, ErrClosed}, error(kind))
 }
 
 func ignore(err, harmless error) error {

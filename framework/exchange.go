@@ -109,8 +109,12 @@ func (x *exchange) run(ctx context.Context) error {
 			err = x.pause(ctx, conn)
 		}
 		if err != nil {
+			x.parents.unused()
 			return x.plans[0].failure(x.giveUp(err))
 		}
+	}
+	if x.results[0].Err != nil {
+		x.parents.unused()
 	}
 	return nil
 }
@@ -132,9 +136,14 @@ func (x *exchange) attempt(ctx context.Context, conn connection) error {
 		}
 	}
 	x.trace.Attempt(conn.link.Peer())
-	prelude := x.parents.calls(x.plans[0])
+	var prelude []*driver.Call
+	if x.next == 0 {
+		prelude = x.parents.calls(x.plans[0])
+	}
+	x.parents.note(conn.session, prelude)
 	calls, err := x.send(conn, prelude)
 	if err != nil {
+		x.parents.last = nil
 		return err
 	}
 	if err := x.view.wait(ctx, calls); err != nil {
@@ -143,7 +152,6 @@ func (x *exchange) attempt(ctx context.Context, conn connection) error {
 		}
 		return err
 	}
-	x.parents.note(conn.session, prelude)
 	for _, call := range calls[len(prelude):] {
 		if code, _ := call.Code(); x.next == 0 && !inDoubt(call) && (call.Err != nil || code != wire.OK) {
 			x.forgetWrite()
@@ -265,8 +273,12 @@ func (x *exchange) forgetWrite() {
 	}
 }
 
-// giveUp adds to err what the caller must know of a write that was sent.
+// giveUp adds to err what the caller must know of its write.
 func (x *exchange) giveUp(err error) error {
+	// Work under a hold learns of the loss through its context.
+	if lost := x.plans[0].checkFences(); lost != nil && errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("%w: %w", lost, context.Canceled)
+	}
 	w := x.sent
 	switch {
 	case w == nil:

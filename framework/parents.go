@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -14,6 +15,8 @@ type parents struct {
 	child   *step
 	missing []string // from the top down
 	rounds  int
+	session *session     // in which containers may have been made
+	last    *driver.Call // that may make one, if it was queued
 }
 
 // maxParentRounds stops a contest with something that deletes parents as fast as we make them.
@@ -79,13 +82,32 @@ func (ps *parents) calls(p *plan) []*driver.Call {
 	return calls
 }
 
-// note tells the session of the containers that were made for an ephemeral node.
+// note has the session told of the containers that prelude makes for an ephemeral node.
 func (ps *parents) note(s *session, prelude []*driver.Call) {
+	if len(prelude) == 0 || !ps.child.op.has(optEphemeral) {
+		return
+	}
+	ps.session, ps.last = s, prelude[len(prelude)-1]
 	for i, call := range prelude {
-		if call.Err == nil && call.Response.Err == wire.OK &&
-			call.Response.Op == wire.OpCreateContainer && ps.child.op.has(optEphemeral) {
-			s.folders.made(ps.missing[i], call.Response.Stat.Czxid)
+		path := ps.missing[i]
+		call.Then = func(call *driver.Call) {
+			if call.Err == nil && call.Response.Err == wire.OK && call.Response.Op == wire.OpCreateContainer {
+				s.folders.made(path, call.Response.Stat.Czxid)
+			}
 		}
+	}
+}
+
+// unused lets the containers go after a create has failed. No server sweeps
+// one that never had a child.
+func (ps *parents) unused() {
+	if s, last, child := ps.session, ps.last, ps.child; s != nil {
+		s.spawn(func(context.Context) {
+			if last != nil {
+				<-last.Done()
+			}
+			s.folders.vacated(child.path)
+		})
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"iter"
 	"slices"
-
-	"github.com/docent-go/docent/internal/wire"
 )
 
 // Node is a node as [Client.Walk] found it.
@@ -100,32 +98,44 @@ func (v *view) subtree(ctx context.Context, root string) ([]string, error) {
 const deleteBatch = 1000
 
 // deleteTree deletes from the leaves up, and lists again for as long as other
-// writers keep the root from going.
+// writers keep the root from going. A root made after the first is left alone.
 func (v *view) deleteTree(ctx context.Context, root Op) error {
-	for pass := 0; ; pass++ {
-		paths, err := v.subtree(ctx, root.path)
-		if pass > 0 && errors.Is(err, ErrNoNode) {
+	first, err := v.one(ctx, ExistsOp(root.path))
+	for node := first; err == nil && node.Stat.Czxid == first.Stat.Czxid; {
+		failure := v.deleteFound(ctx, root, node.Stat.NumChildren > 0)
+		if !errors.Is(failure, ErrNotEmpty) && !errors.Is(failure, ErrUnknownOutcome) {
+			return ignore(failure, ErrNoNode)
+		}
+		if node, err = v.one(ctx, ExistsOp(root.path)); errors.Is(err, ErrNoNode) {
 			return nil
-		}
-		if err != nil {
-			return err
-		}
-		slices.Reverse(paths)
-		for batch := range slices.Chunk(paths, deleteBatch) {
-			if err = v.deleteAll(ctx, root, batch); err != nil && !errors.Is(err, ErrNotEmpty) {
-				return err
-			}
-		}
-		if err == nil {
-			return nil
+		} else if err != nil && errors.Is(failure, ErrUnknownOutcome) {
+			return failure
 		}
 	}
+	return err
+}
+
+// deleteFound deletes what one listing of the tree finds.
+func (v *view) deleteFound(ctx context.Context, root Op, hasChildren bool) (err error) {
+	paths := []string{root.path}
+	if hasChildren {
+		if paths, err = v.subtree(ctx, root.path); err != nil {
+			return err
+		}
+	}
+	slices.Reverse(paths)
+	for batch := range slices.Chunk(paths, deleteBatch) {
+		if err = v.deleteAll(ctx, root, batch); ignore(err, ErrNotEmpty) != nil {
+			break
+		}
+	}
+	return err
 }
 
 // deleteAll deletes paths in one transaction, under root's fence and version.
 // If another writer spoils it, the halves are tried alone.
 func (v *view) deleteAll(ctx context.Context, root Op, paths []string) error {
-	txn := Op{kind: wire.OpMulti, writeOptions: writeOptions{flags: optRepeatable}}
+	txn := TxnOp()
 	if root.hold != nil {
 		txn.steps = append(txn.steps, root.hold.Fence().Check())
 	}

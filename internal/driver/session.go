@@ -120,7 +120,7 @@ func (s *Session) serve(conn *zkConn, dialer *redialer) (ended bool) {
 		conn.dismiss(tap)
 		return true
 	}
-	tap.welcome(link.welcome)
+	tap = conn.welcome(tap, link.welcome)
 	link.start()
 	err := s.cfg.Auth.present(link, dialer.patience())
 	s.workers.Go(func() { tap.relay(link) })

@@ -74,6 +74,16 @@ func (z *zkConn) accept() (tap, wire.ConnectRequest) {
 	}
 }
 
+// welcome answers the handshake, and returns the tap that took the answer. In a
+// long outage zk.Conn gives up on a handshake, and repeats it on a new connection.
+func (z *zkConn) welcome(t tap, answer wire.ConnectResponse) tap {
+	for t.write(&answer) != nil {
+		t.close()
+		t, _ = z.accept()
+	}
+	return t
+}
+
 // close has zk.Conn close the session over link, for which it allows a second.
 func (z *zkConn) close(t tap, link *Link) {
 	close(z.quit)
@@ -87,7 +97,7 @@ func (z *zkConn) close(t tap, link *Link) {
 // dismiss stops zk.Conn without a server. Its Close waits a second for a reply
 // even when it has no connection, so the tap plays the server's part.
 func (z *zkConn) dismiss(t tap) {
-	t.welcome(wire.ConnectResponse{SessionID: 1, TimeoutMs: 60_000})
+	t = z.welcome(t, wire.ConnectResponse{SessionID: 1, TimeoutMs: 60_000})
 	nowhere := newLink(nil)
 	nowhere.failUnanswered()
 	relayed := make(chan struct{})
@@ -110,10 +120,10 @@ func (t tap) read(r wire.Record) error {
 	return wire.Decode(frame, r)
 }
 
-// write ignores errors, which the next read meets too.
-func (t tap) write(r wire.Record) { _, _ = t.pipe.Write(wire.Append(nil, r)) }
-
-func (t tap) welcome(r wire.ConnectResponse) { t.write(&r) }
+func (t tap) write(r wire.Record) error {
+	_, err := t.pipe.Write(wire.Append(nil, r))
+	return err
+}
 
 func (t tap) close() { _ = t.pipe.Close() }
 
@@ -132,6 +142,8 @@ func (t tap) relay(link *Link) {
 			case <-link.ctx.Done():
 			}
 		}
-		t.write(&wire.Header{Xid: req.Xid})
+		if t.write(&wire.Header{Xid: req.Xid}) != nil {
+			return
+		}
 	}
 }

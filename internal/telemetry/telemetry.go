@@ -114,10 +114,16 @@ func (t *Telemetry) StartRoot(ctx context.Context, name, path string, attrs ...a
 }
 
 // End finishes span, as a failure if err is not nil. The error's text is
-// exported, so it must not come from the caller's code.
+// exported, so it must not come from the caller's code. A context's cause
+// may, and is left out.
 func End(span trace.Span, err error) {
 	if err != nil && span.IsRecording() {
 		span.SetAttributes(failure(err)...)
+		for _, plain := range []error{context.Canceled, context.DeadlineExceeded} {
+			if errors.Is(err, plain) {
+				err = plain
+			}
+		}
 		span.SetStatus(codes.Error, err.Error())
 	}
 	span.End()

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"errors"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -61,12 +60,6 @@ func (m *monitor) setSize(size int64) {
 
 func (m *monitor) finish(cause error) {
 	m.setSize(0)
-	// A context's cause is the caller's text, which a span must not carry.
-	for _, plain := range []error{context.Canceled, context.DeadlineExceeded} {
-		if errors.Is(cause, plain) {
-			cause = plain
-		}
-	}
 	if m.span != nil {
 		m.end(cause)
 	}

@@ -267,3 +267,47 @@ func TestEveryNodeHasTheClientsACLAndNamespace(t *testing.T) {
 		assert.NotContains(t, err.Error(), "space")
 	})
 }
+
+func TestNoneOfManyGoroutinesJoinsAHerdHolder(t *testing.T) {
+	t.Parallel()
+	srv := zktest.NewServer(t)
+	a, b := srv.Client(t), srv.Client(t)
+	herd, err := lock.NewHerd(a, "/l").Acquire(t.Context())
+	require.NoError(t, err)
+	var both atomic.Int32
+	for range 200 {
+		var wg sync.WaitGroup
+		for range 4 {
+			wg.Go(func() {
+				if hold, err := lock.NewMutex(b, "/l").Acquire(t.Context()); err == nil {
+					if herd.Fence().Err() == nil {
+						both.Add(1)
+					}
+					_ = hold.Release()
+				}
+			})
+		}
+		wg.Wait()
+	}
+	assert.Zero(t, both.Load(), "mutex grants, of 800, while the herd lock was held")
+}
+
+func TestDoUnderALostHoldDoesNotClaimToHaveRun(t *testing.T) {
+	t.Parallel()
+	srv := zktest.NewServer(t)
+	c := srv.Client(t)
+	err := lock.NewMutex(c, "/outer").Do(bounded(t), func(ctx context.Context, fence framework.Fence) error {
+		srv.Link(c).Expire()
+		require.ErrorIs(t, awaitEnd(t, ctx), framework.ErrHoldLost)
+		err := lock.NewMutex(c, "/inner").Do(ctx, func(context.Context, framework.Fence) error { return nil })
+		require.ErrorIs(t, err, context.Canceled)
+		require.NotErrorIs(t, err, framework.ErrHoldLost)
+		_, err = lock.NewLease(c, "/lease", "me", time.Hour).Take(ctx)
+		require.ErrorIs(t, err, context.Canceled)
+
+		_, err = c.Put(ctx, "/data", nil, fence)
+		require.ErrorIs(t, err, framework.ErrHoldLost)
+		return nil
+	})
+	assert.ErrorIs(t, err, framework.ErrHoldLost)
+}

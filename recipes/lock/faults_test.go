@@ -365,3 +365,45 @@ func TestNodeThatReplacesASweptFolderIsKept(t *testing.T) {
 		assert.Equal(t, []string{"/a"}, srv.Paths())
 	})
 }
+
+func TestFolderThatNeverGotItsChildIsRemoved(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		srv := zktest.NewServer(t, zktest.InMemory())
+		c := srv.Client(t)
+		link := srv.Link(c)
+		var creates atomic.Int32
+		remove := link.OnFrame(func(f zktest.Frame) zktest.Action {
+			if f.Kind == zktest.Request && f.Op == "create2" && creates.Add(1) == 2 {
+				time.Sleep(time.Millisecond)
+				link.Refuse()
+				return zktest.Drop
+			}
+			return zktest.Pass
+		})
+		_, err := lock.NewMutex(c, "/order17").Acquire(t.Context(), lock.MaxWait(time.Second))
+		require.Error(t, err)
+		remove()
+		link.Heal()
+		time.Sleep(10 * time.Minute)
+		assert.Empty(t, srv.Paths())
+	})
+}
+
+func TestMultiObeysItsContextOnASilentLink(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		srv := zktest.NewServer(t, zktest.InMemory())
+		c := srv.Client(t)
+		_, err := lock.NewMutex(srv.Client(t), "/b").Acquire(t.Context())
+		require.NoError(t, err)
+		time.AfterFunc(10*time.Millisecond, srv.Link(c).Partition)
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		began := time.Now()
+		_, err = lock.NewMulti(c, []string{"/a", "/b"}).Acquire(ctx)
+		require.Error(t, err)
+		assert.Equal(t, 50*time.Millisecond, time.Since(began))
+		srv.Link(c).Heal()
+	})
+}

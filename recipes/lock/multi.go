@@ -97,7 +97,10 @@ func (m *Multi) takeAll(ctx context.Context, set settings) (*framework.Hold, err
 			return framework.Compose(context.WithValue(ctx, heldKey{m}, held),
 				func() error { return releaseAll(held) }, held[0], held[1:]...), nil
 		}
-		_ = releaseAll(held) // The cause is err, whether or not this is refused too.
+		for _, hold := range held {
+			// Do, unlike Release, waits for the delete no longer than ctx allows.
+			_ = hold.Do(ctx, func(context.Context, framework.Fence) error { return nil })
+		}
 		if !errors.Is(err, errPartLost) {
 			return nil, err
 		}

@@ -37,8 +37,12 @@ func (l *line) advance() reads {
 			if e.Kind == Reader {
 				blockers = exclusives
 			}
+			// A herd lock that comes later sees our node, and gives way itself.
+			mixed := l.herd && !p.listed
 			p.arrive(seen, blockers[0])
 			switch {
+			case mixed:
+				l.decide(p, ErrMixed)
 			case blockers[0] == nil && mayHideReader && e.Kind != Reader:
 				wanted.listing = true
 			case blockers[0] == nil:

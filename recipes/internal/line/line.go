@@ -23,6 +23,7 @@ type line struct {
 	entries  []*entry // the newest listing, in order
 	byName   map[string]*entry
 	listedAt int64 // its zxid
+	herd     bool  // whether it shows a herd lock's holder
 	waiting  []*Place
 	reading  bool // whether read is running
 	moved    bool // whether a node has been deleted since the last listing was asked for
@@ -138,13 +139,13 @@ func (l *line) learn(listing framework.Result) {
 	}
 	known := l.byName
 	l.listedAt, l.byName, l.entries = listing.Zxid, make(map[string]*entry, len(listing.Children)), l.entries[:0]
-	herd := false
+	l.herd = false
 	for _, node := range listing.Children {
 		e := known[node]
 		if e == nil {
 			name, ok := Parse(node)
 			if !ok {
-				herd = herd || node == HerdNode
+				l.herd = l.herd || node == HerdNode
 				continue
 			}
 			e = &entry{Name: name}
@@ -155,9 +156,6 @@ func (l *line) learn(listing framework.Result) {
 	for _, p := range l.waiting {
 		switch {
 		case l.byName[p.entry.Node] != nil:
-			if herd && !p.listed {
-				l.decide(p, ErrMixed)
-			}
 		case p.token > listing.Zxid:
 			l.byName[p.entry.Node] = p.entry // It came after the listing.
 		default:
