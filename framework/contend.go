@@ -131,7 +131,7 @@ func (s *session) admit(h *Hold) (refusal error) {
 	c := s.core
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.holds[h] = struct{}{}
+	s.holds.put(h, struct{}{})
 	c.count(&c.work, 1)
 	switch live, _ := s.driver.Live(); {
 	case s.ctx.Err() != nil:
@@ -146,13 +146,13 @@ func (s *session) admit(h *Hold) (refusal error) {
 func (s *session) dismiss(h *Hold) {
 	s.core.mu.Lock()
 	defer s.core.mu.Unlock()
-	delete(s.holds, h)
+	s.holds.delete(h)
 	s.core.count(&s.core.work, -1)
 }
 
 func (s *session) endHolds(reason error) {
 	s.core.mu.Lock()
-	holds := slices.Collect(maps.Keys(s.holds))
+	holds := slices.Collect(maps.Keys(s.holds.m))
 	s.core.mu.Unlock()
 	for _, h := range holds {
 		h.end(lostBecause(reason))

@@ -214,7 +214,7 @@ func (x *exchange) send(conn connection, prelude []*driver.Call) ([]*driver.Call
 	}
 	for _, p := range left {
 		if p.op.watcher != nil {
-			watches.asked[p.request.Path]++
+			watches.asked.add(p.request.Path, 1)
 		}
 	}
 	return calls, nil

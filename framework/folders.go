@@ -23,9 +23,9 @@ type folders struct {
 	session *session
 
 	mu    sync.Mutex
-	ours  map[string]*folder
-	idle  map[string]time.Time // since when
-	sweep *time.Timer          // set while a sweep is due or under way
+	ours  table[string, *folder]
+	idle  table[string, time.Time] // since when
+	sweep *time.Timer              // set while a sweep is due or under way
 }
 
 type folder struct {
@@ -37,23 +37,20 @@ type folder struct {
 func (f *folders) made(path string, czxid int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.ours == nil {
-		f.ours, f.idle = make(map[string]*folder), make(map[string]time.Time)
-	}
-	if f.ours[path] == nil {
-		f.ours[path] = &folder{path: path}
+	if f.ours.m[path] == nil {
+		f.ours.put(path, &folder{path: path})
 		f.adopt(path, 1)
 	}
-	f.ours[path].czxid = czxid
-	delete(f.idle, path)
+	f.ours.m[path].czxid = czxid
+	f.idle.delete(path)
 }
 
 // adopt counts a folder into or out of its parent.
 func (f *folders) adopt(path string, delta int) {
 	above, _ := Split(path)
-	if parent := f.ours[above]; parent != nil {
+	if parent := f.ours.m[above]; parent != nil {
 		parent.children = max(parent.children+delta, 0)
-		delete(f.idle, above)
+		f.idle.delete(above)
 	}
 }
 
@@ -75,20 +72,20 @@ func (f *folders) vacatedBy(p *plan) {
 
 // forget drops a node, which may leave its parent idle.
 func (f *folders) forget(path string, at time.Time) {
-	if f.ours[path] != nil {
-		delete(f.ours, path)
-		delete(f.idle, path)
+	if f.ours.m[path] != nil {
+		f.ours.delete(path)
+		f.idle.delete(path)
 		f.adopt(path, -1)
 	}
 	above, _ := Split(path)
-	if parent := f.ours[above]; parent != nil && parent.children == 0 {
-		f.idle[above] = at
+	if parent := f.ours.m[above]; parent != nil && parent.children == 0 {
+		f.idle.put(above, at)
 		f.schedule()
 	}
 }
 
 func (f *folders) schedule() {
-	if f.sweep == nil && len(f.idle) > 0 {
+	if f.sweep == nil && len(f.idle.m) > 0 {
 		f.sweep = time.AfterFunc(folderIdle, func() { f.session.spawn(f.sweepIdle) })
 	}
 }
@@ -133,15 +130,15 @@ func (f *folders) take(age time.Duration) (due []*folder) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	cutoff := time.Now().Add(-age)
-	for path, since := range f.idle {
+	for path, since := range f.idle.m {
 		if !since.After(cutoff) {
-			if due = append(due, f.ours[path]); len(due) == sweepBatch {
+			if due = append(due, f.ours.m[path]); len(due) == sweepBatch {
 				break
 			}
 		}
 	}
 	for _, folder := range due {
-		f.forget(folder.path, f.idle[folder.path])
+		f.forget(folder.path, f.idle.m[folder.path])
 	}
 	return due
 }
@@ -158,7 +155,7 @@ func (f *folders) flush() {
 func (f *folders) clear() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.ours, f.idle = nil, nil
+	f.ours.m, f.idle.m = nil, nil
 	if f.sweep != nil {
 		f.sweep.Stop()
 	}

@@ -38,6 +38,9 @@ func (v *view) deleteSurely(ctx context.Context, op Op) error {
 			err = ContextError(ctx)
 		}
 	}
+	if c.ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", ErrUnknownOutcome, context.Cause(c.ctx))
+	}
 	return fmt.Errorf("%w: the client will finish it: %w", ErrUnknownOutcome, err)
 }
 

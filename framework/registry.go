@@ -42,9 +42,9 @@ type registry struct {
 
 	mu sync.Mutex
 	watchTable
-	asked     map[string]int        // reads in flight that will leave a watch
-	unwanted  map[string]watchKinds // on the server, but dropped by a Watcher
-	followers map[*Watcher]struct{}
+	asked     counts                    // reads in flight that will leave a watch
+	unwanted  table[string, watchKinds] // on the server, but dropped by a Watcher
+	followers table[*Watcher, struct{}]
 	sweep     *time.Timer // set while a sweep is due or under way
 	reported  int         // the size that the metric has
 
@@ -55,13 +55,6 @@ type registry struct {
 	zxid      int64
 }
 
-func (r *registry) init(s *session) {
-	r.session = s
-	r.byPath, r.unwanted = make(map[string]*watch), make(map[string]watchKinds)
-	r.recursive, r.asked = make(map[string]int), make(map[string]int)
-	r.followers = make(map[*Watcher]struct{})
-}
-
 // unlock releases the lock after a change to the watches.
 func (r *registry) unlock() {
 	r.report()
@@ -69,7 +62,7 @@ func (r *registry) unlock() {
 }
 
 func (r *registry) report() {
-	size := len(r.byPath)
+	size := len(r.byPath.m)
 	if r.session.ctx.Err() != nil {
 		size = 0
 	}
@@ -90,14 +83,14 @@ func (r *registry) add(w *Watcher, path string, kinds watchKinds) {
 // covers reports whether a recursive watch already gives a read its events.
 // Before 3.9, a data watch on the same path would replace it.
 func (r *registry) covers(req wire.Request) bool {
-	return (req.Op == wire.OpGetData || req.Op == wire.OpExists) && r.recursive[req.Path] > 0
+	return (req.Op == wire.OpGetData || req.Op == wire.OpExists) && r.recursive.m[req.Path] > 0
 }
 
 // answered registers the watch that a read has left, before any event can come for it.
 func (r *registry) answered(w *Watcher, path string, call *driver.Call) {
 	r.mu.Lock()
 	defer r.unlock()
-	decrement(r.asked, path)
+	r.asked.add(path, -1)
 	kind := watchData
 	switch op, code := call.Response.Op, call.Response.Err; {
 	case unanswered(call):
@@ -129,17 +122,17 @@ func (r *registry) dispatch(event wire.Event) {
 		}
 		return fired
 	})
-	if left := r.unwanted[path] &^ fired; left != 0 {
-		r.unwanted[path] = left
+	if left := r.unwanted.m[path] &^ fired; left != 0 {
+		r.unwanted.put(path, left)
 	} else {
-		delete(r.unwanted, path)
+		r.unwanted.delete(path)
 	}
-	if len(r.recursive) == 0 || fired&watchData == 0 {
+	if len(r.recursive.m) == 0 || fired&watchData == 0 {
 		return
 	}
 	for above := path; ; above, _ = Split(above) {
-		if r.recursive[above] > 0 {
-			for entry := r.byPath[above]; entry != nil; entry = entry.next {
+		if r.recursive.m[above] > 0 {
+			for entry := r.byPath.m[above]; entry != nil; entry = entry.next {
 				if entry.kinds&watchRecursive != 0 {
 					entry.watcher.deliver(kind, path)
 				}
@@ -154,10 +147,10 @@ func (r *registry) dispatch(event wire.Event) {
 func (r *registry) follow(w *Watcher) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, following := r.followers[w]; following || w.closed {
+	if _, following := r.followers.m[w]; following || w.closed {
 		return
 	}
-	r.followers[w] = struct{}{}
+	r.followers.put(w, struct{}{})
 	if r.suspended {
 		w.deliver(WatchesSuspended, "")
 	}
@@ -170,7 +163,7 @@ func (r *registry) announce(kind EventType) {
 }
 
 func (r *registry) tell(kind EventType) {
-	for w := range r.followers {
+	for w := range r.followers.m {
 		w.deliver(kind, "")
 	}
 }
@@ -186,7 +179,7 @@ func (r *registry) close(w *Watcher) {
 	for more := true; more; {
 		r.mu.Lock()
 		w.closed = true
-		delete(r.followers, w)
+		r.followers.delete(w)
 		for range min(len(w.watches), sweepBatch) {
 			r.release(w, w.watches[len(w.watches)-1].path)
 		}
@@ -210,13 +203,13 @@ func (r *registry) release(w *Watcher, path string) {
 // drop has a watch removed from the server soon, unless it is wanted by then.
 func (r *registry) drop(path string, kinds watchKinds) {
 	if r.session.ctx.Err() == nil {
-		r.unwanted[path] |= kinds
+		r.unwanted.put(path, r.unwanted.m[path]|kinds)
 		r.schedule()
 	}
 }
 
 func (r *registry) schedule() {
-	if r.sweep == nil && len(r.unwanted) > 0 && r.session.ctx.Err() == nil {
+	if r.sweep == nil && len(r.unwanted.m) > 0 && r.session.ctx.Err() == nil {
 		r.sweep = time.AfterFunc(unwatchDelay, func() { r.session.spawn(r.removeUnwanted) })
 	}
 }
@@ -235,12 +228,6 @@ func (r *registry) removeUnwanted(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sweep = nil
-	if len(r.unwanted) == 0 {
-		r.unwanted = make(map[string]watchKinds) // A map never shrinks.
-	}
-	if len(r.byPath) == 0 {
-		r.byPath = make(map[string]*watch)
-	}
 	r.schedule()
 }
 

@@ -16,7 +16,7 @@ const watchBatchBytes = 128 << 10
 func (r *registry) suspend() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	clear(r.unwanted) // A server's watches end with the connection.
+	r.unwanted = table[string, watchKinds]{} // A server's watches end with the connection.
 	if !r.suspended {
 		r.suspended, r.zxid = true, r.session.driver.LastZxid()
 		r.tell(WatchesSuspended)
@@ -30,9 +30,9 @@ func (r *registry) restore(link *driver.Link) {
 	if !r.suspended {
 		return
 	}
-	clear(r.unwanted)
+	r.unwanted = table[string, watchKinds]{}
 	all := wire.Watches{Zxid: r.zxid}
-	for path, first := range r.byPath {
+	for path, first := range r.byPath.m {
 		include(&all, path, first.wanted())
 	}
 	calls := r.setWatches(all)
@@ -103,11 +103,11 @@ func (r *registry) arm(w *Watcher, watches wire.Watches) []*driver.Call {
 		for _, path := range paths {
 			r.add(w, path, kind)
 		}
-		if kind == watchChild || len(r.recursive) == 0 {
+		if kind == watchChild || len(r.recursive.m) == 0 {
 			return paths
 		}
 		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-			covered := r.recursive[path] > 0
+			covered := r.recursive.m[path] > 0
 			if covered {
 				checks = append(checks, r.catchUp(path, kind, watches.Zxid))
 			}
@@ -146,8 +146,8 @@ func (r *registry) catchUp(path string, kind watchKinds, zxid int64) *driver.Cal
 func (r *registry) addRecursive(w *Watcher, path string) []*driver.Call {
 	defer r.report()
 	r.add(w, path, watchRecursive)
-	kinds := r.byPath[path].wanted() & (watchRecursive | watchChild)
-	if r.asked[path] > 0 {
+	kinds := r.byPath.m[path].wanted() & (watchRecursive | watchChild)
+	if r.asked.m[path] > 0 {
 		// A listing in flight may be about to leave a child watch.
 		kinds |= watchChild
 		r.drop(path, watchChild)
@@ -163,15 +163,15 @@ func (r *registry) addRecursive(w *Watcher, path string) []*driver.Call {
 // would vouch for a time when they were not set.
 func (r *registry) removals() []*driver.Call {
 	var calls []*driver.Call
-	for path, kinds := range r.unwanted {
+	for path, kinds := range r.unwanted.m {
 		if len(calls) >= sweepBatch {
 			break
 		}
-		if r.asked[path] > 0 {
+		if r.asked.m[path] > 0 {
 			continue
 		}
-		delete(r.unwanted, path)
-		if wanted := r.byPath[path].wanted(); kinds&^wanted != 0 && wanted&watchRecursive == 0 {
+		r.unwanted.delete(path)
+		if wanted := r.byPath.m[path].wanted(); kinds&^wanted != 0 && wanted&watchRecursive == 0 {
 			calls = append(calls, driver.NewCall(&wire.Request{Op: wire.OpRemoveWatches, Path: path, Mode: wire.RemoveAny}))
 			kept := wire.Watches{Zxid: r.session.driver.LastZxid()}
 			include(&kept, path, wanted)

@@ -6,7 +6,7 @@ import "sync"
 // ephemeral node at once. The node's owner then proves nothing for either.
 type rivals struct {
 	mu    sync.Mutex
-	paths map[string]rivalry
+	paths table[string, rivalry]
 }
 
 type rivalry struct {
@@ -25,20 +25,17 @@ func (r *rivals) count(p *plan, delta int) {
 func (r *rivals) add(path string, delta int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	entry := r.paths[path]
+	entry := r.paths.m[path]
 	if entry.writes += delta; entry.writes == 0 {
-		delete(r.paths, path)
+		r.paths.delete(path)
 		return
 	}
-	if r.paths == nil {
-		r.paths = make(map[string]rivalry)
-	}
 	entry.contested = entry.contested || entry.writes > 1
-	r.paths[path] = entry
+	r.paths.put(path, entry)
 }
 
 func (r *rivals) contested(path string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.paths[path].contested
+	return r.paths.m[path].contested
 }

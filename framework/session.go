@@ -83,15 +83,14 @@ type session struct {
 
 	// Guarded by core.mu.
 	link  *driver.Link
-	holds map[*Hold]struct{}
+	holds table[*Hold, struct{}]
 }
 
 func newSession(c *core) *session {
-	s := &session{core: c, holds: make(map[*Hold]struct{})}
+	s := &session{core: c}
 	s.root = view{core: c, pinned: s}
 	s.ctx, s.cancel = context.WithCancelCause(c.ctx)
-	s.watches.init(s)
-	s.folders.session = s
+	s.watches.session, s.folders.session = s, s
 	s.driver = driver.NewSession(driver.Config{
 		Servers: c.servers, Auth: c.auth, Timeout: c.sessionTimeout, ReadOnly: c.readOnly, MaxReply: c.maxReply,
 	}, s)

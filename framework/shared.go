@@ -25,13 +25,10 @@ func Shared[T any](in Scope, path string, create func() *T) (value *T, done func
 	key := sharedKey{reflect.TypeFor[T](), v.pinned, v.absolute(path)}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	entry := all.entries[key]
+	entry := all.entries.m[key]
 	if entry == nil {
-		if all.entries == nil {
-			all.entries = make(map[sharedKey]*sharedEntry)
-		}
 		entry = &sharedEntry{value: create()}
-		all.entries[key] = entry
+		all.entries.put(key, entry)
 	}
 	entry.users++
 	value, _ = entry.value.(*T)
@@ -40,7 +37,7 @@ func Shared[T any](in Scope, path string, create func() *T) (value *T, done func
 		entry.users--
 		last := entry.users == 0
 		if last {
-			delete(all.entries, key)
+			all.entries.delete(key)
 		}
 		all.mu.Unlock()
 		if closer, ok := entry.value.(interface{ Close() }); ok && last {
@@ -51,7 +48,7 @@ func Shared[T any](in Scope, path string, create func() *T) (value *T, done func
 
 type sharedValues struct {
 	mu      sync.Mutex
-	entries map[sharedKey]*sharedEntry
+	entries table[sharedKey, *sharedEntry]
 }
 
 type sharedKey struct {

@@ -3,8 +3,8 @@ package framework
 // watchTable holds a session's watches by path. A cache has one for each of
 // its nodes, so they are kept small: one map, and a short list for each path.
 type watchTable struct {
-	byPath    map[string]*watch
-	recursive map[string]int
+	byPath    table[string, *watch]
+	recursive counts
 }
 
 // A watch is what one Watcher wants of one path.
@@ -17,30 +17,31 @@ type watch struct {
 }
 
 func (t *watchTable) put(w *Watcher, path string, kinds watchKinds) {
-	first := t.byPath[path]
+	first := t.byPath.m[path]
 	entry := first
 	for entry != nil && entry.watcher != w {
 		entry = entry.next
 	}
 	if entry == nil {
 		entry = &watch{path: path, watcher: w, next: first, index: int32(len(w.watches))}
-		t.byPath[path], w.watches = entry, append(w.watches, entry)
+		t.byPath.put(path, entry)
+		w.watches = append(w.watches, entry)
 	}
 	if kinds&^entry.kinds&watchRecursive != 0 {
-		t.recursive[path]++
+		t.recursive.add(path, 1)
 	}
 	entry.kinds |= kinds
 }
 
 // take removes from each watch on path the kinds that choose returns for it.
 func (t *watchTable) take(path string, choose func(*watch) watchKinds) {
-	first := t.byPath[path]
+	first := t.byPath.m[path]
 	head := first
 	for link := &head; *link != nil; {
 		entry := *link
 		taken := choose(entry) & entry.kinds
 		if taken&watchRecursive != 0 {
-			decrement(t.recursive, path)
+			t.recursive.add(path, -1)
 		}
 		if entry.kinds &^= taken; entry.kinds != 0 {
 			link = &entry.next
@@ -56,9 +57,9 @@ func (t *watchTable) take(path string, choose func(*watch) watchKinds) {
 	switch {
 	case head == first:
 	case head == nil:
-		delete(t.byPath, path)
+		t.byPath.delete(path)
 	default:
-		t.byPath[path] = head
+		t.byPath.put(path, head)
 	}
 }
 
@@ -70,8 +71,13 @@ func (entry *watch) wanted() (kinds watchKinds) {
 	return kinds
 }
 
-func decrement(counts map[string]int, path string) {
-	if counts[path]--; counts[path] <= 0 {
-		delete(counts, path)
+// counts are by path. None is zero.
+type counts struct{ table[string, int] }
+
+func (c *counts) add(path string, delta int) {
+	if n := c.m[path] + delta; n > 0 {
+		c.put(path, n)
+	} else {
+		c.delete(path)
 	}
 }

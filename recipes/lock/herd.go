@@ -57,51 +57,62 @@ func (h *Herd) wait(ctx context.Context, s *framework.Session, set settings) (fr
 	}
 	w := s.NewWatcher()
 	defer w.Close()
-	for {
-		grant, err := h.race(ctx, s, set.data)
+	// Once it has lost, a contender sets its watch in the same round trip as its next try.
+	watch := framework.GetOp(h.holder()).Watch(w)
+	for reads := []framework.Op(nil); ; reads = []framework.Op{watch} {
+		grant, seen, err := h.race(ctx, s, set.data, reads)
 		if !errors.Is(err, ErrBusy) || set.try || ctx.Err() != nil {
 			return grant, err
 		}
-		data, stat, err := w.Get(ctx, h.holder())
-		if err == nil && stat.EphemeralOwner == 0 {
-			err = errors.New("its holder node is not ephemeral, and would never go")
-		}
-		if err == nil {
-			if set.trace {
-				line.LinkTo(ctx, data)
+		if len(seen) == 0 {
+			if seen, err = s.Pipeline(ctx, watch); err != nil {
+				return framework.Grant{}, err
 			}
-			_, err = w.Next(ctx)
 		}
-		if ignoreMissing(err) != nil {
+		if err := awaitRelease(ctx, w, seen[0], set.trace); err != nil {
 			return framework.Grant{}, err
 		}
 	}
 }
 
-// race tries once for the lock.
-func (h *Herd) race(ctx context.Context, s *framework.Session, data []byte) (framework.Grant, error) {
+// awaitRelease waits for a change to the holder's node, which has been read with a watch.
+func awaitRelease(ctx context.Context, w *framework.Watcher, holder framework.Result, link bool) error {
+	switch {
+	case holder.Err != nil:
+		return ignoreMissing(holder.Err)
+	case holder.Stat.EphemeralOwner == 0:
+		return errors.New("its holder node is not ephemeral, and would never go")
+	case link:
+		line.LinkTo(ctx, holder.Data)
+	}
+	_, err := w.Next(ctx)
+	return err
+}
+
+// race tries once for the lock, with reads behind the try, and returns their results.
+func (h *Herd) race(ctx context.Context, s *framework.Session, data []byte, reads []framework.Op) (framework.Grant, []framework.Result, error) {
 	results, err := s.Pipeline(ctx, framework.TxnOp(
 		framework.CreateOp(framework.Join(h.path, markName), nil, framework.Ephemeral(), framework.Protected(), framework.ContainerParents()),
 		framework.CreateOp(h.holder(), data, framework.Ephemeral()),
-	), framework.ChildrenOp(h.path))
+	), append([]framework.Op{framework.ChildrenOp(h.path)}, reads...)...)
 	switch {
 	case err != nil:
-		return framework.Grant{}, err
+		return framework.Grant{}, nil, err
 	case errors.Is(results[0].Err, framework.ErrNodeExists):
 		if at := slices.IndexFunc(results[1].Children, isMark); at >= 0 {
 			trace.SpanFromContext(ctx).SetAttributes(telemetry.Holder.String(results[1].Children[at]))
 		}
-		return framework.Grant{}, ErrBusy
+		return framework.Grant{}, results[2:], ErrBusy
 	case results[0].Err != nil:
-		return framework.Grant{}, results[0].Err
+		return framework.Grant{}, nil, results[0].Err
 	}
 	mark := results[0].Steps[0]
 	won := tenure{s: s, holder: h.holder(), mark: mark.Path, token: mark.Stat.Czxid}
 	if err := won.confirm(ctx, results[1]); err != nil {
 		_ = won.release().Wait(ctx) // The cause is err, whether or not this is refused too.
-		return framework.Grant{}, err
+		return framework.Grant{}, nil, err
 	}
-	return framework.Grant{Nodes: []string{won.mark, won.holder}, Token: won.token, Release: won.release}, nil
+	return framework.Grant{Nodes: []string{won.mark, won.holder}, Token: won.token, Release: won.release}, nil, nil
 }
 
 // A tenure is one holder's two nodes.
