@@ -85,16 +85,22 @@ func cyclic(r *run, first, last *actor) {
 	var arrived, numbers [rounds]atomic.Int32
 	ctx, abandon := context.WithCancel(r.rival.ctx)
 	defer abandon()
+	var droppedOut atomic.Bool
 	party := func(a *actor, id string) {
-		own, expected := a.ctx, []error(nil)
+		own := a.ctx
 		if a == r.rival {
 			own = ctx
 		}
 		ok := func(err error) bool {
-			if a == r.rival && r.victim.disrupted() {
-				expected = []error{barrier.ErrBroken, context.Canceled}
+			var expected []error
+			if droppedOut.Load() || a == r.rival && r.victim.disrupted() {
+				expected = append(expected, barrier.ErrBroken)
+			}
+			if a == r.rival && ctx.Err() != nil {
+				expected = append(expected, context.Canceled)
 			}
 			if !a.ok(err, expected...) {
+				droppedOut.Store(true)
 				// The rival may never have known of the victim, and would wait for ever.
 				time.AfterFunc(5*tick, abandon)
 			}

@@ -29,7 +29,7 @@ func TestTheHarnessCatchesNaiveRecipes(t *testing.T) {
 	} {
 		t.Run(control.name, func(t *testing.T) {
 			t.Parallel()
-			clean := inMemory(t, control.scenario, trial{})
+			clean := inMemory(t, control.scenario, nil)
 			require.Empty(t, clean.problems)
 			var problems []string
 			for _, tr := range control.fault.trials(clean.steps) {

@@ -7,8 +7,10 @@
 // still open.
 //
 // On the embedded server all the runs are made, in memory and on a fake clock.
-// With -short, or DOCENT_TEST_SERVER=real, each scenario gets a sample of them,
-// which -seed chooses. -v prints how many were made. A run's name repeats it:
+// With -short, or DOCENT_TEST_SERVER=real, only a sample is, which -seed chooses.
+// Another sample, of size -pairs, has a second fault strike while the client
+// recovers from the first. -v prints how many runs were made, and a run's name
+// repeats it:
 //
 //	go test ./steps -run 'EveryStep/mutex_contended/expire_at_out_3$'
 package steps

@@ -3,6 +3,8 @@ package steps
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -80,17 +82,21 @@ type step struct {
 	frame zktest.Frame
 }
 
-// A trial is one fault at one step. The zero trial is the clean run.
-type trial struct {
+// A blow is one fault at one place.
+type blow struct {
 	fault *fault
-	step
+	place
 }
 
+// A trial is the blows of one run. The clean run has none.
+type trial []blow
+
 func (t trial) String() string {
-	if t.fault == nil {
-		return "clean"
+	var names []string
+	for _, b := range t {
+		names = append(names, fmt.Sprint(b.fault.name, " at ", b.place))
 	}
-	return fmt.Sprint(t.fault.name, " at ", t.place)
+	return strings.Join(names, " and ")
 }
 
 // trials returns f at each of the steps.
@@ -98,13 +104,13 @@ func (f *fault) trials(steps []step) (all []trial) {
 	for _, s := range steps {
 		// For an incoming frame, losing it is the same as cutting before it.
 		if f != lose || s.outgoing {
-			all = append(all, trial{f, s})
+			all = append(all, trial{{f, s.place}})
 		}
 	}
 	return all
 }
 
-// arm numbers the victim's frames, and strikes at the trial's. disarm returns them.
+// arm numbers the victim's frames, and strikes at those of the trial. disarm returns them.
 func (r *run) arm() (disarm func() []step) {
 	var mu sync.Mutex
 	var steps []step
@@ -118,7 +124,8 @@ func (r *run) arm() (disarm func() []step) {
 		counts[outgoing]++
 		here := place{outgoing, counts[outgoing]}
 		steps = append(steps, step{here, f})
-		due := armed && here == r.trial.place
+		i := slices.IndexFunc(r.trial, func(b blow) bool { return b.place == here })
+		due := armed && i >= 0
 		if due {
 			r.striking.Add(1)
 			defer r.striking.Done()
@@ -127,8 +134,10 @@ func (r *run) arm() (disarm func() []step) {
 		if !due {
 			return zktest.Pass
 		}
-		r.struck.Store(true)
-		return r.trial.fault.strike(r)
+		r.mu.Lock()
+		r.struck = append(r.struck, r.trial[i].fault)
+		r.mu.Unlock()
+		return r.trial[i].fault.strike(r)
 	})
 	return func() []step {
 		remove()

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/recipes/leader"
 	"github.com/docent-go/docent/recipes/lock"
+	"github.com/docent-go/docent/zktest"
 )
 
 // A visit takes a lock, works in its room and lets go.
@@ -75,6 +77,15 @@ func locks() []scenario {
 			return lock.NewMulti(a.Client, paths).Do(a.ctx, m.work(a, 1))
 		}),
 		[]scenario{
+			lineUp("mutex through heartbeats", 1, func(a *actor, m *room) error {
+				return lock.NewMutex(a.Client, "/locks/a").Do(a.ctx, func(ctx context.Context, fence framework.Fence) error {
+					defer m.enter(a, fence, 1)()
+					if a == a.run.victim {
+						time.Sleep(zktest.SessionTimeout / 4)
+					}
+					return nil
+				})
+			}, nil, func(r *run) []*actor { return []*actor{r.victim, r.rival} }),
 			contended("try", 1, func(a *actor, m *room) error {
 				hold, err := lock.NewMutex(a.Client, "/locks/a").TryAcquire(a.ctx)
 				if errors.Is(err, lock.ErrBusy) && (a == a.run.victim || a == a.run.rival) {

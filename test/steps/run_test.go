@@ -24,6 +24,8 @@ const (
 	tick = 10 * time.Millisecond
 	// patience bounds every wait.
 	patience = time.Minute
+	// linger is long enough for a client to remove its watches and idle folders.
+	linger = 3 * time.Second
 )
 
 // A scenario plays one use of a recipe, and checks the recipe's rule.
@@ -41,7 +43,6 @@ type run struct {
 	link          *zktest.Link // the victim's
 	cancelVictim  context.CancelFunc
 
-	struck   atomic.Bool
 	expired  atomic.Int64 // the session that the fault ended
 	striking sync.WaitGroup
 
@@ -49,6 +50,7 @@ type run struct {
 	progress func(fresh *actor)
 
 	mu       sync.Mutex
+	struck   []*fault
 	problems []string
 }
 
@@ -70,19 +72,21 @@ type outcome struct {
 // inMemory makes a run on the embedded server and a fake clock.
 func inMemory(t *testing.T, s scenario, tr trial) (o outcome) {
 	synctest.Test(t, func(t *testing.T) {
-		// Time is free here, so the fault can wait for the background clean-up too.
-		o = perform(t, zktest.NewServer(t, zktest.InMemory()), s, tr, 3*time.Second)
+		// Time is free here, so the run takes in the client's background clean-up,
+		// which the server's own sweep must not forestall.
+		server := zktest.NewServer(t, zktest.InMemory(), zktest.WithSweepInterval(linger))
+		o = perform(t, server, s, tr, linger)
 	})
 	return o
 }
 
 func onRealServer(t *testing.T, s scenario, tr trial) outcome {
-	server := zktest.NewServer(t)
+	server := zktest.NewServer(t, zktest.WithSweepInterval(tick))
 	defer server.Close() // The next run can then reuse it.
 	return perform(t, server, s, tr, 0)
 }
 
-func perform(t *testing.T, server *zktest.Server, s scenario, tr trial, linger time.Duration) outcome {
+func perform(t *testing.T, server *zktest.Server, s scenario, tr trial, rest time.Duration) outcome {
 	r := &run{trial: tr, server: server}
 	before := census()
 	r.victim, r.rival = r.connect(t, "victim"), r.connect(t, "rival")
@@ -98,7 +102,7 @@ func perform(t *testing.T, server *zktest.Server, s scenario, tr trial, linger t
 
 	disarm := r.arm()
 	s.play(r)
-	time.Sleep(linger)
+	time.Sleep(rest)
 	r.checkServer("after the run")
 	steps := disarm()
 	r.victim.drain()
@@ -113,7 +117,7 @@ func perform(t *testing.T, server *zktest.Server, s scenario, tr trial, linger t
 	r.victim.ok(r.victim.Close())
 	r.rival.ok(r.rival.Close())
 	r.checkGoroutines("with the clients closed", before)
-	return outcome{steps, r.struck.Load(), r.problems}
+	return outcome{steps, len(r.struck) == len(tr), r.problems}
 }
 
 func (r *run) connect(t *testing.T, name string) *actor {
@@ -137,7 +141,9 @@ func (r *run) afterwards(progress func(fresh *actor)) { r.progress = progress }
 
 // suffered reports whether one of these faults has struck a.
 func (a *actor) suffered(these ...*fault) bool {
-	return a == a.run.victim && a.run.struck.Load() && slices.Contains(these, a.run.trial.fault)
+	a.run.mu.Lock()
+	defer a.run.mu.Unlock()
+	return a == a.run.victim && slices.ContainsFunc(a.run.struck, func(f *fault) bool { return slices.Contains(these, f) })
 }
 
 // disrupted reports whether a has met with more than a short outage.
@@ -149,8 +155,10 @@ func (a *actor) ok(err error, expected ...error) bool {
 	if err == nil {
 		return true
 	}
-	if a.disrupted() {
-		expected = slices.Concat(expected, a.run.trial.fault.excuses)
+	for _, f := range faults {
+		if a.suffered(f) {
+			expected = slices.Concat(expected, f.excuses)
+		}
 	}
 	if !slices.ContainsFunc(expected, func(target error) bool { return errors.Is(err, target) }) {
 		assert.Fail(a.run, "unexpected error", "the %s got: %v", a.name, err)
@@ -199,7 +207,7 @@ func (r *run) once(what string, err error, applied int) {
 // eventually waits until complaint has none.
 func (r *run) eventually(complaint func() string) {
 	deadline := time.Now().Add(patience / 2)
-	for wait := tick; ; wait = min(wait*3/2, time.Second) {
+	for wait := tick; ; wait = min(wait*3/2, linger) {
 		problem := complaint()
 		if problem == "" {
 			return

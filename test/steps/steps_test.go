@@ -12,12 +12,16 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/docent-go/docent/zktest"
 )
 
-var seed = flag.Uint64("seed", 1, "chooses the sample of runs on a real server, or with -short")
+var (
+	seed  = flag.Uint64("seed", 1, "chooses the samples")
+	pairs = flag.Int("pairs", 2, "how many first faults each scenario gets, to be followed by a second")
+)
 
 func TestMain(m *testing.M) {
 	// Each session allocates megabytes, on a heap that is otherwise tiny.
@@ -25,76 +29,114 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+func scenarios() []scenario {
+	return slices.Concat(writes(), locks(), signals(), elections(), caches(), barriers(), members(), counters(), queues())
+}
+
+func isReal() bool { return os.Getenv(zktest.Env) == "real" }
+
 func TestAFaultAtEveryStep(t *testing.T) {
-	scenarios := slices.Concat(writes(), locks(), signals(), elections(), caches(), barriers(), members(), counters(), queues())
-	isReal := os.Getenv(zktest.Env) == "real"
-	play := inMemory
-	if isReal {
-		play = onRealServer
+	chosen := scenarios()
+	if isReal() {
+		chosen = sample(random("scenarios"), chosen, 12)
 	}
-	var clean, frames, struck, missed atomic.Int64
-	t.Cleanup(func() {
-		t.Logf("%d scenarios of %d frames in all: %d runs with a fault, and %d more that ended before their frame",
-			clean.Load(), frames.Load(), struck.Load(), missed.Load())
+	each(t, chosen, func(t *testing.T, p *player, clean []step) {
+		for _, f := range faults {
+			trials := f.trials(clean)
+			if isReal() || testing.Short() {
+				trials = sample(p.random, trials, 1)
+			}
+			p.try(t, trials)
+		}
 	})
-	for _, s := range scenarios {
+}
+
+func TestASecondFaultDuringRecovery(t *testing.T) {
+	if isReal() || testing.Short() {
+		t.Skip("runs only in full, on the embedded server")
+	}
+	const recovery = 12 // frames
+	each(t, scenarios(), func(t *testing.T, p *player, clean []step) {
+		for _, first := range sample(p.random, slices.Concat(cut.trials(clean), lose.trials(clean)), *pairs) {
+			steps := inMemory(t, p.scenario, first).steps
+			steps = steps[1+slices.IndexFunc(steps, func(s step) bool { return s.place == first[0].place }):]
+			for _, f := range faults {
+				for _, second := range sample(p.random, f.trials(steps[:min(len(steps), recovery)]), 1) {
+					p.try(t, []trial{slices.Concat(first, second)})
+				}
+			}
+		}
+	})
+}
+
+// A player makes the runs of one scenario.
+type player struct {
+	scenario       scenario
+	random         *rand.Rand
+	struck, missed *atomic.Int64
+}
+
+// each makes a clean run of each scenario, and passes its frames to test.
+func each(t *testing.T, all []scenario, test func(t *testing.T, p *player, clean []step)) {
+	var played, frames, struck, missed atomic.Int64
+	t.Cleanup(func() {
+		t.Logf("%d scenarios, with %d frames in all: %d runs met their faults, and %d more ended too soon to",
+			played.Load(), frames.Load(), struck.Load(), missed.Load())
+		if !isReal() {
+			require.LessOrEqual(t, missed.Load(), 2+struck.Load()/50, "too many runs strayed from the recorded one")
+		}
+	})
+	for _, s := range all {
 		t.Run(s.name, func(t *testing.T) {
-			if !isReal { // Only a bubble tells its own goroutines from those of other runs.
+			if !isReal() { // Only a bubble tells its own goroutines from those of other runs.
 				t.Parallel()
 			}
-			// Not a subtest, so that -run can pick one trial.
-			first := play(t, s, trial{})
-			first.report(t)
-			steps := first.steps
-			if t.Failed() || len(steps) == 0 {
-				t.Fatalf("the clean run failed, after %d frames", len(steps))
-			}
-			clean.Add(1)
-			frames.Add(int64(len(steps)))
-			for _, tr := range choose(s, steps, isReal) {
-				t.Run(tr.String(), func(t *testing.T) {
-					o := play(t, s, tr)
-					o.report(t)
-					if o.struck {
-						struck.Add(1)
-					} else {
-						missed.Add(1)
-					}
-				})
+			p := &player{s, random(s.name), &struck, &missed}
+			clean := p.play(t, nil).steps // Not a subtest, so that -run can pick one trial.
+			require.NotEmpty(t, clean)
+			played.Add(1)
+			frames.Add(int64(len(clean)))
+			test(t, p, clean)
+		})
+	}
+}
+
+func (p *player) try(t *testing.T, trials []trial) {
+	for _, tr := range trials {
+		t.Run(tr.String(), func(t *testing.T) {
+			if p.play(t, tr).struck {
+				p.struck.Add(1)
+			} else {
+				p.missed.Add(1)
 			}
 		})
 	}
 }
 
-// choose returns every trial, or a sample that depends on the seed and the scenario alone.
-func choose(s scenario, steps []step, isReal bool) (trials []trial) {
-	for _, f := range faults {
-		trials = append(trials, f.trials(steps)...)
+func (p *player) play(t *testing.T, tr trial) outcome {
+	perform := inMemory
+	if isReal() {
+		perform = onRealServer
 	}
-	size := len(trials)
-	switch {
-	case isReal:
-		size = 2
-	case testing.Short():
-		size = 12
+	o := perform(t, p.scenario, tr)
+	if len(o.problems) > 0 {
+		var frames strings.Builder
+		for _, s := range o.steps[:min(len(o.steps), 100)] {
+			fmt.Fprintf(&frames, "\n%v: %v", s.place, s.frame)
+		}
+		t.Fatalf("%s\nthe victim's frames:%s", strings.Join(o.problems, "\n"), &frames)
 	}
-	if size < len(trials) {
-		name := fnv.New64()
-		_, _ = name.Write([]byte(s.name))
-		rand.New(rand.NewPCG(*seed, name.Sum64())).Shuffle(len(trials), func(i, j int) { trials[i], trials[j] = trials[j], trials[i] })
-		trials = trials[:size]
-	}
-	return trials
+	return o
 }
 
-func (o outcome) report(t *testing.T) {
-	t.Helper()
-	if len(o.problems) == 0 {
-		return
-	}
-	var frames strings.Builder
-	for _, s := range o.steps[:min(len(o.steps), 100)] {
-		fmt.Fprintf(&frames, "\n%v: %v", s.place, s.frame)
-	}
-	t.Errorf("%s\nthe victim's frames:%s", strings.Join(o.problems, "\n"), &frames)
+// random returns a source that depends on the seed and the name alone.
+func random(name string) *rand.Rand {
+	hash := fnv.New64()
+	_, _ = hash.Write([]byte(name))
+	return rand.New(rand.NewPCG(*seed, hash.Sum64()))
+}
+
+func sample[T any](source *rand.Rand, all []T, size int) []T {
+	source.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return all[:min(len(all), size)]
 }
