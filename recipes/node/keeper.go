@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type keeper struct {
 	made    string  // where the node should be; empty before the first create
 	stored  *update // what the node was last given
 	written int64   // the Mzxid of that write
+	doubted *update // a later write, whose outcome is unknown
 }
 
 func (k *keeper) run() {
@@ -142,9 +144,12 @@ func (k *keeper) restore(ctx context.Context, s *framework.Session, w *framework
 			return nil
 		default:
 			if stat, err = s.Set(ctx, k.made, u.data, framework.IfVersion(stat.Version)); err == nil {
-				k.stored, k.written = u, stat.Mzxid
+				k.stored, k.written, k.doubted = u, stat.Mzxid, nil
 				return nil
 			}
+		}
+		if errors.Is(err, framework.ErrUnknownOutcome) {
+			k.doubted = u
 		}
 		if !overtaken(s, err) {
 			return err
@@ -184,7 +189,7 @@ func (k *keeper) find(ctx context.Context, s *framework.Session, w *framework.Wa
 		return framework.Stat{}, err
 	}
 	if created := results[0]; created.Err == nil {
-		k.made, k.stored, k.written = created.Path, u, created.Stat.Czxid
+		k.made, k.stored, k.written, k.doubted = created.Path, u, created.Stat.Czxid, nil
 		k.mu.Lock()
 		k.path = created.Path
 		k.mu.Unlock()
@@ -201,8 +206,8 @@ func (k *keeper) find(ctx context.Context, s *framework.Session, w *framework.Wa
 // remove deletes the node if it is ours, and returns why the keeper stops.
 func (k *keeper) remove(ctx context.Context, s *framework.Session) error {
 	for k.made != "" && !k.mode.expiring {
-		exists, stat, err := s.Exists(ctx, k.made)
-		if exists && k.owns(s, stat) {
+		ours, stat, err := k.owns(ctx, s)
+		if ours {
 			err = s.Delete(ctx, k.made, framework.IfVersion(stat.Version))
 		}
 		switch {
@@ -219,9 +224,18 @@ func (k *keeper) remove(ctx context.Context, s *framework.Session) error {
 	return ErrClosed
 }
 
-func (k *keeper) owns(s *framework.Session, stat framework.Stat) bool {
-	if k.mode.persistent {
-		return stat.Mzxid == k.written
+// owns looks for the node, and reports whether it is ours to delete.
+func (k *keeper) owns(ctx context.Context, s *framework.Session) (bool, framework.Stat, error) {
+	exists, stat, err := s.Exists(ctx, k.made)
+	switch {
+	case !exists:
+		return false, stat, err
+	case !k.mode.persistent:
+		return stat.EphemeralOwner == s.ID() && (!k.mode.sequential || stat.Czxid <= k.written), stat, nil
+	case stat.Mzxid == k.written || k.doubted == nil:
+		return stat.Mzxid == k.written, stat, nil
 	}
-	return stat.EphemeralOwner == s.ID() && (!k.mode.sequential || stat.Czxid <= k.written)
+	// The session ended with a write under way, and only the data can tell whose the last one was.
+	data, stat, err := s.Get(ctx, k.made)
+	return err == nil && stat.EphemeralOwner == 0 && bytes.Equal(data, k.doubted.data), stat, err
 }

@@ -2,6 +2,7 @@ package node_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -256,6 +257,32 @@ func TestPersistentNodeBelongsToItsLastWriter(t *testing.T) {
 		srv.Link(b).Heal()
 		awaitNothing(t, srv)
 	})
+}
+
+func TestCloseDeletesAPersistentNodeWhoseLastWriteWasInDoubt(t *testing.T) {
+	for name, successor := range map[string]bool{"ours": false, "written since": true} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T, srv *zktest.Server) {
+				c := srv.Client(t)
+				link, n := srv.Link(c), keep(t, c, "one", node.Persistent())
+				reply := link.HoldIncoming(zktest.Op("setData"))
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				defer cancel()
+				require.ErrorIs(t, n.Set(ctx, []byte("two")), context.DeadlineExceeded)
+				reply.Wait()
+				link.Refuse()
+				link.Expire()
+				require.NoError(t, n.Close())
+				if successor {
+					_, err := srv.Client(t).Set(t.Context(), path, []byte("three"))
+					require.NoError(t, err)
+				}
+				link.Heal()
+				time.Sleep(time.Minute)
+				assert.Equal(t, successor, slices.Contains(srv.Paths(), path))
+			})
+		})
+	}
 }
 
 func TestTTLNodeOutlivesItsSessionButNotItsKeeper(t *testing.T) {
