@@ -77,8 +77,9 @@ func (c *Claim[T]) remove(ctx context.Context) error {
 		err = ignoreMissing(results[0].Err)
 	} else if errors.Is(err, framework.ErrUnknownOutcome) {
 		// While the claim stands, no other consumer can have changed the node.
-		stat, gone, failed := c.look(ctx)
-		if failed == nil && (gone || stat.Version != c.read.Stat.Version) {
+		if stat, gone, failed := c.look(ctx); failed != nil {
+			err = fmt.Errorf("%w: %w", framework.ErrUnknownOutcome, failed)
+		} else if gone || stat.Version != c.read.Stat.Version {
 			err = nil
 		}
 	}

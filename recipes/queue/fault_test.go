@@ -3,6 +3,7 @@ package queue_test
 import (
 	"context"
 	"math"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -104,6 +105,27 @@ func TestTheServerRefusesAnAcknowledgementThatWasOvertaken(t *testing.T) {
 	require.ErrorIs(t, <-done, framework.ErrHoldLost)
 	requireNoClaims(t, srv)
 	assert.Equal(t, []string{"a"}, drain(t, q))
+}
+
+func TestAnAcknowledgementLeftInDoubtSaysWhy(t *testing.T) {
+	srv, c, q := setUp(t)
+	require.NoError(t, q.PutGroup(t.Context(), "a", "b"))
+	claim, link := take(t, q), srv.Link(c)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	link.LoseNextReply(zktest.Op("setData"))
+	// On the next connection the client looks at the item, and then the claim does.
+	var looks atomic.Int32
+	link.OnFrame(func(f zktest.Frame) zktest.Action {
+		if f.Kind == zktest.Request && f.Conn > 1 && f.Op == "exists" && f.Path == claim.Path && looks.Add(1) == 2 {
+			cancel()
+			return zktest.Drop
+		}
+		return zktest.Pass
+	})
+	err := claim.Ack(ctx)
+	assert.ErrorIs(t, err, framework.ErrUnknownOutcome)
+	assert.ErrorIs(t, err, context.Canceled)
 }
 
 func TestAConsumerIsToldBeforeItsItemMoves(t *testing.T) {
