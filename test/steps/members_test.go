@@ -63,7 +63,7 @@ func keeping(name string, opts ...node.Option) scenario {
 			a.ok(n.Close())
 		}
 		use(r.victim)
-		if name == "persistent node" && slices.ContainsFunc(r.trial, func(b blow) bool { return b.fault == closure }) {
+		if name == "persistent node" && r.trial.includes(closure) {
 			r.keep("/workers", "/workers/w") // It is meant to outlive its process.
 		}
 		r.afterwards(func(fresh *actor) {

@@ -69,6 +69,9 @@ type outcome struct {
 	problems []string
 }
 
+// A performer makes one run.
+type performer func(t *testing.T, s scenario, tr trial) outcome
+
 // inMemory makes a run on the embedded server and a fake clock.
 func inMemory(t *testing.T, s scenario, tr trial) (o outcome) {
 	synctest.Test(t, func(t *testing.T) {
@@ -80,10 +83,19 @@ func inMemory(t *testing.T, s scenario, tr trial) (o outcome) {
 	return o
 }
 
-func onRealServer(t *testing.T, s scenario, tr trial) outcome {
+// onRealServer starts a server, and returns what makes one run at a time on it.
+func onRealServer(t *testing.T) performer {
 	server := zktest.NewServer(t, zktest.WithSweepInterval(tick))
-	defer server.Close() // The next run can then reuse it.
-	return perform(t, server, s, tr, 0)
+	janitor := server.Client(t)
+	return func(t *testing.T, s scenario, tr trial) outcome {
+		o := perform(t, server, s, tr, 0)
+		for _, path := range slices.Backward(server.Paths()) {
+			if err := janitor.Delete(t.Context(), path); !errors.Is(err, framework.ErrNoNode) {
+				assert.NoError(t, err)
+			}
+		}
+		return o
+	}
 }
 
 func perform(t *testing.T, server *zktest.Server, s scenario, tr trial, rest time.Duration) outcome {
@@ -138,6 +150,11 @@ func (r *run) keep(patterns ...string) { r.kept = append(r.kept, patterns...) }
 
 // afterwards gives the work that a new client must be able to do once the run is over.
 func (r *run) afterwards(progress func(fresh *actor)) { r.progress = progress }
+
+// includes reports whether f is to strike in this trial, or has.
+func (t trial) includes(f *fault) bool {
+	return slices.ContainsFunc(t, func(b blow) bool { return b.fault == f })
+}
 
 // suffered reports whether one of these faults has struck a.
 func (a *actor) suffered(these ...*fault) bool {

@@ -38,7 +38,7 @@ func isReal() bool { return os.Getenv(zktest.Env) == "real" }
 func TestAFaultAtEveryStep(t *testing.T) {
 	chosen := scenarios()
 	if isReal() {
-		chosen = sample(random("scenarios"), chosen, 12)
+		chosen = sample(random("scenarios"), chosen, 14)
 	}
 	each(t, chosen, func(t *testing.T, p *player, clean []step) {
 		for _, f := range faults {
@@ -72,6 +72,7 @@ func TestASecondFaultDuringRecovery(t *testing.T) {
 // A player makes the runs of one scenario.
 type player struct {
 	scenario       scenario
+	perform        performer
 	random         *rand.Rand
 	struck, missed *atomic.Int64
 }
@@ -86,12 +87,16 @@ func each(t *testing.T, all []scenario, test func(t *testing.T, p *player, clean
 			require.LessOrEqual(t, missed.Load(), 2+struck.Load()/50, "too many runs strayed from the recorded one")
 		}
 	})
+	perform := inMemory
+	if isReal() {
+		perform = onRealServer(t)
+	}
 	for _, s := range all {
 		t.Run(s.name, func(t *testing.T) {
 			if !isReal() { // Only a bubble tells its own goroutines from those of other runs.
 				t.Parallel()
 			}
-			p := &player{s, random(s.name), &struck, &missed}
+			p := &player{s, perform, random(s.name), &struck, &missed}
 			clean := p.play(t, nil).steps // Not a subtest, so that -run can pick one trial.
 			require.NotEmpty(t, clean)
 			played.Add(1)
@@ -114,11 +119,7 @@ func (p *player) try(t *testing.T, trials []trial) {
 }
 
 func (p *player) play(t *testing.T, tr trial) outcome {
-	perform := inMemory
-	if isReal() {
-		perform = onRealServer
-	}
-	o := perform(t, p.scenario, tr)
+	o := p.perform(t, p.scenario, tr)
 	if len(o.problems) > 0 {
 		var frames strings.Builder
 		for _, s := range o.steps[:min(len(o.steps), 100)] {

@@ -107,7 +107,7 @@ func removal(name string, opts ...framework.WriteOption) scenario {
 	return scenario{name, func(r *run) {
 		plant(r)
 		deleted := r.victim.wrote(r.victim.Delete(r.victim.ctx, "/data", opts...))
-		if deleted || strings.HasPrefix(name, "guaranteed") && !r.victim.suffered(closure) {
+		if deleted || strings.HasPrefix(name, "guaranteed") && !r.trial.includes(closure) {
 			r.kept = nil
 		}
 		r.afterwards(func(fresh *actor) {
