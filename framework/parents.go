@@ -98,17 +98,30 @@ func (ps *parents) note(s *session, prelude []*driver.Call) {
 	}
 }
 
-// unused lets the containers go after a create has failed. No server sweeps
-// one that never had a child.
+// unused lets the containers go after a create has failed. No server sweeps one
+// that never had a child, and we may not know of one whose reply was lost. So
+// each gets a child for an instant, which harms no node of any other kind.
 func (ps *parents) unused() {
-	if s, last, child := ps.session, ps.last, ps.child; s != nil {
-		s.spawn(func(context.Context) {
-			if last != nil {
-				<-last.Done()
-			}
-			s.folders.vacated(child.path)
-		})
+	s, last, child, missing := ps.session, ps.last, ps.child, ps.missing
+	if s == nil {
+		return
 	}
+	client := &Client{view{core: s.core}}
+	s.core.tasks.spawn(func() {
+		if last != nil {
+			<-last.Done()
+		}
+		s.folders.vacated(child.path)
+		for _, path := range missing {
+			mark := Join(path, NewID())
+			touch := TxnOp(CreateOp(mark, nil), DeleteOp(mark))
+			touch.flags |= optRepeatable
+			_ = client.InSession(s.core.ctx, func(ctx context.Context, s *Session) error {
+				_, err := s.one(ctx, touch)
+				return err
+			})
+		}
+	})
 }
 
 // ancestors returns the nodes between the root and path, from the top down.

@@ -3,6 +3,7 @@ package barrier
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/docent-go/docent/framework"
 )
@@ -35,7 +36,10 @@ func (b *Barrier) Lift(ctx context.Context) error {
 // settle forgives a lost reply if the barrier stands as wanted, whoever did it.
 func (b *Barrier) settle(ctx context.Context, err error, wantSet bool) error {
 	if errors.Is(err, framework.ErrUnknownOutcome) {
-		if set, _, readErr := b.client.Exists(ctx, b.path); readErr == nil && set == wantSet {
+		switch set, _, readErr := b.client.Exists(ctx, b.path); {
+		case readErr != nil:
+			return fmt.Errorf("%w: %w", framework.ErrUnknownOutcome, readErr)
+		case set == wantSet:
 			return nil
 		}
 	}

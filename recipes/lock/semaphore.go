@@ -185,17 +185,12 @@ func (sem *Semaphore) bid(ctx context.Context, s *framework.Session, set setting
 	if results[0].Err != nil {
 		return nil, results[0].Err
 	}
-	steps := results[0].Steps
-	b := &bid{session: s, token: steps[0].Stat.Czxid, try: set.try, wake: make(chan struct{}, 1)}
-	first, _ := line.NumberAfter(leaseMarker, steps[0].Path)
-	for i, step := range steps {
-		if step.Recovered && i > 0 {
-			step.Path += fmt.Sprintf("%010d", first+int32(i))
-		}
-		if number, _ := line.NumberAfter(leaseMarker, step.Path); line.Exhausted(number) {
+	b := &bid{session: s, try: set.try, wake: make(chan struct{}, 1)}
+	b.nodes, b.token = line.Created(results[0])
+	for _, node := range b.nodes {
+		if number, _ := line.NumberAfter(leaseMarker, node); line.Exhausted(number) {
 			b.err = ErrExhausted
 		}
-		b.nodes = append(b.nodes, step.Path)
 	}
 	b.pool, b.done = openPool(s, sem.path)
 	b.pool.enter(b, results[1:])

@@ -14,10 +14,11 @@ import (
 // behind those in a listing, and names are never used again. So a waiter may
 // go ahead, without another read, once all that were in its way are known to be gone.
 type line struct {
-	session *framework.Session
-	path    string
-	watcher *framework.Watcher
-	users   atomic.Int32
+	session  *framework.Session
+	path     string
+	watcher  *framework.Watcher
+	users    atomic.Int32
+	arrivals atomic.Uint32
 
 	mu       sync.Mutex
 	entries  []*entry // the newest listing, in order
@@ -61,8 +62,13 @@ func openLine(s *framework.Session, path string) (*line, func()) {
 // Close is called when the session's last contender has left.
 func (l *line) Close() { l.watcher.Close() }
 
-// crowded reports whether the session has more than a holder and one newcomer here.
-func (l *line) crowded() bool { return l.users.Load() > 2 }
+// wantsListing reports whether a newcomer should bring a listing. One costs as
+// much as the line is long and serves all who came before, so in a crowd only
+// every so many do.
+func (l *line) wantsListing() bool {
+	crowd := l.users.Load()
+	return crowd <= 2 || l.arrivals.Add(1)%uint32(crowd/8+2) == 0
+}
 
 func (l *line) lookup(path string) *entry {
 	_, node := framework.Split(path)

@@ -85,11 +85,11 @@ func (r Request) newPlace(s *framework.Session) *Place {
 }
 
 // join creates the node. A listing goes right behind it, so that a free lock
-// takes one round trip, unless others of this session are there to share one.
+// takes one round trip, unless others of this session will share theirs.
 func (r Request) join(ctx context.Context, s *framework.Session) (*Place, error) {
 	p := r.newPlace(s)
 	var listing []framework.Op
-	if r.Try || !p.line.crowded() {
+	if r.Try || p.line.wantsListing() {
 		listing = append(listing, framework.ChildrenOp(r.Path))
 	}
 	results, err := s.Pipeline(ctx, r.create(ctx), listing...)
@@ -123,24 +123,12 @@ func (r Request) create(ctx context.Context) framework.Op {
 }
 
 func (p *Place) created(result framework.Result) Name {
-	own := result
-	if p.request.Kazoo {
-		own = result.Steps[0]
+	p.nodes, p.token = Created(result)
+	_, node := framework.Split(p.nodes[0])
+	if name, ok := Parse(node); ok {
+		return name
 	}
-	_, node := framework.Split(own.Path)
-	name, ok := Parse(node)
-	if !ok {
-		name = Name{Node: node, Number: -1}
-	}
-	p.nodes, p.token = []string{own.Path}, own.Stat.Czxid
-	if p.request.Kazoo {
-		twin := result.Steps[1].Path
-		if result.Recovered {
-			twin += fmt.Sprintf("%010d", name.Number+1)
-		}
-		p.nodes = append(p.nodes, twin)
-	}
-	return name
+	return Name{Node: node, Number: -1} // A broken server's name has no place in line.
 }
 
 // wait also does the line's work: whichever waiter sees an event applies it for all.

@@ -2,10 +2,13 @@ package line
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/docent-go/docent/framework"
 )
 
 // NumberAfter returns the number that a server put at the end of node, if marker comes just before it.
@@ -38,4 +41,21 @@ func InSequence(marker string, children []string) []string {
 	}
 	slices.SortFunc(nodes, func(a, b string) int { return byArrival(numbers[a], numbers[b]) })
 	return nodes
+}
+
+// Created returns the nodes of a write that only makes sequential ones in one
+// folder, and their Czxid. After a lost reply only the first is known, but the
+// numbers are consecutive.
+func Created(write framework.Result) (nodes []string, czxid int64) {
+	if write.Steps == nil {
+		return []string{write.Path}, write.Stat.Czxid
+	}
+	first, _ := NumberAfter("", write.Steps[0].Path)
+	for i, step := range write.Steps {
+		if write.Recovered && i > 0 {
+			step.Path += fmt.Sprintf("%010d", first+int32(i))
+		}
+		nodes = append(nodes, step.Path)
+	}
+	return nodes, write.Steps[0].Stat.Czxid
 }
