@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // checkServer waits for the server to have no watches, and only the nodes that are kept.
@@ -45,16 +46,32 @@ var dumps = sync.Pool{New: func() any { return new([1 << 20]byte) }}
 // census counts the goroutines that run the library, by their outermost function
 // in it. In a bubble it counts that bubble's alone, so runs can go in parallel.
 func census() map[string]int {
+	for {
+		if counts, still := glance(); still {
+			return counts
+		}
+		time.Sleep(roundTrip)
+	}
+}
+
+// glance reports whether all were waiting. One that is yet to start shows no origin.
+func glance() (counts map[string]int, still bool) {
 	dump := dumps.Get().(*[1 << 20]byte)
 	defer dumps.Put(dump)
 	stacks := strings.Split(string(dump[:runtime.Stack(dump[:], true)]), "\n\n")
-	counts := map[string]int{}
+	counts = map[string]int{}
 	for _, stack := range stacks[1:] { // The first is the caller's.
-		if origin := originOf(stack); origin != "" && bubbleOf(stack) == bubbleOf(stacks[0]) {
+		if bubbleOf(stack) != bubbleOf(stacks[0]) {
+			continue
+		}
+		if strings.Contains(stack, "[runnable") {
+			return nil, false
+		}
+		if origin := originOf(stack); origin != "" {
 			counts[origin]++
 		}
 	}
-	return counts
+	return counts, true
 }
 
 func bubbleOf(stack string) string {
@@ -65,10 +82,12 @@ func bubbleOf(stack string) string {
 
 func originOf(stack string) (origin string) {
 	for line := range strings.Lines(stack) {
-		ours := strings.HasPrefix(line, "github.com/docent-go/") || strings.HasPrefix(line, "github.com/go-zookeeper/")
-		if ours && !strings.Contains(line, "/testserver") && !strings.Contains(line, "/zktest") {
+		if strings.HasPrefix(line, "github.com/docent-go/") || strings.HasPrefix(line, "github.com/go-zookeeper/") {
 			origin = line[:strings.LastIndex(line, "(")]
 		}
+	}
+	if strings.Contains(origin, "/testserver") || strings.Contains(origin, "/zktest") {
+		return ""
 	}
 	return origin
 }

@@ -86,9 +86,10 @@ func inMemory(t *testing.T, s scenario, tr trial) (o outcome) {
 // onRealServer starts a server, and returns what makes one run at a time on it.
 func onRealServer(t *testing.T) performer {
 	server := zktest.NewServer(t, zktest.WithSweepInterval(tick))
-	janitor := server.Client(t)
 	return func(t *testing.T, s scenario, tr trial) outcome {
 		o := perform(t, server, s, tr, 0)
+		janitor := server.Client(t)
+		defer janitor.Close()
 		for _, path := range slices.Backward(server.Paths()) {
 			if err := janitor.Delete(t.Context(), path); !errors.Is(err, framework.ErrNoNode) {
 				assert.NoError(t, err)
