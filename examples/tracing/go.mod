@@ -3,7 +3,7 @@ module github.com/docent-go/docent/examples/tracing
 go 1.26.0
 
 require (
-	github.com/docent-go/docent v0.1.0
+	github.com/docent-go/docent v0.0.0
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp v1.48.0

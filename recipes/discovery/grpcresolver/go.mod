@@ -3,7 +3,7 @@ module github.com/docent-go/docent/recipes/discovery/grpcresolver
 go 1.26.0
 
 require (
-	github.com/docent-go/docent v0.1.0
+	github.com/docent-go/docent v0.0.0-20270102104239-4546f6b2feb2
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0
 	google.golang.org/grpc v1.85.0
@@ -28,5 +28,5 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
-// For work in this repository. Those who import the module get the version above.
+// For work in this repository. Those who import the module get the version above, or their own if it is newer.
 replace github.com/docent-go/docent => ../../..
