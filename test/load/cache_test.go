@@ -68,7 +68,7 @@ func churn(t *testing.T, folders int, opts ...cache.Option) {
 		defer func() { assert.NoError(t, tree.Close()) }()
 		require.Equal(t, folders*folderSize+1, tree.Len())
 		m.note("loaded")
-		defer stall(ctx, tree)()
+		defer stall(ctx, t, tree)()
 
 		var afterOne int64
 		for round := 1; round <= rounds; round++ {
@@ -87,11 +87,12 @@ func churn(t *testing.T, folders int, opts ...cache.Option) {
 }
 
 // stall subscribes, and stops at the first event until it is released.
-func stall(ctx context.Context, tree *cache.Cache[string]) (release func()) {
+func stall(ctx context.Context, t *testing.T, tree *cache.Cache[string]) (release func()) {
 	subscribed, released := make(chan struct{}), make(chan struct{})
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for range tree.Events(ctx) {
+		for _, err := range tree.Events(ctx) {
+			assert.NoError(t, err)
 			close(subscribed)
 			<-released
 			return
