@@ -8,6 +8,9 @@
 //
 // A pause shorter than a millisecond counts as one, so that no policy spins,
 // and a negative count or limit counts as zero.
+//
+// Elections and partitioners call your function again after it fails. To stop
+// them instead, mark its error with [Permanent].
 package retry
 
 import (

@@ -13,7 +13,7 @@ import (
 // many goroutines.
 type Barrier struct{ site }
 
-// New returns the barrier at path. It makes no request.
+// New returns the barrier at path. It sends no request.
 func New(c *framework.Client, path string, opts ...Option) *Barrier {
 	return &Barrier{newSite(c, "barrier", path, 1, opts)}
 }

@@ -40,7 +40,7 @@ type Cyclic struct {
 }
 
 // NewCyclic returns the cyclic barrier at path, whose rounds take size parties.
-// It makes no request.
+// It sends no request.
 func NewCyclic(c *framework.Client, path string, size int, opts ...Option) *Cyclic {
 	return &Cyclic{newSite(c, "cyclic barrier", path, size, opts), size, framework.Join(path, "members"), framework.Join(path, "arrivals")}
 }

@@ -20,7 +20,7 @@ type Double struct {
 }
 
 // NewDouble returns the double barrier at path, which opens for size members.
-// It makes no request.
+// It sends no request.
 func NewDouble(c *framework.Client, path string, size int, opts ...Option) *Double {
 	return &Double{newSite(c, "double barrier", path, size, opts), size}
 }
