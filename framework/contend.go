@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/docent-go/docent/internal/telemetry"
 )
 
 // A Claim is how a recipe comes by a [Hold]. The client does the rest: the
@@ -160,10 +162,8 @@ func (s *session) endHolds(reason error) {
 }
 
 // watchNodes ends the hold if somebody deletes one of its nodes.
-func (h *Hold) watchNodes(sessionCtx context.Context) {
-	ctx, cancel := context.WithCancel(sessionCtx)
-	defer cancel()
-	defer context.AfterFunc(h.ctx, cancel)()
+func (h *Hold) watchNodes(context.Context) {
+	ctx := telemetry.Quiet(h.ctx) // It ends with the session too.
 	w := (&Session{h.session.root}).NewWatcher()
 	defer w.Close()
 	for {

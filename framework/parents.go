@@ -74,6 +74,7 @@ func (ps *parents) calls(p *plan) []*driver.Call {
 		req := wire.Request{Op: wire.OpCreate, Path: path, Data: []byte{}, ACL: p.view.core.aclFor(path, nil)}
 		if ps.child.op.has(optContainerParents) && len(path) > len(p.view.prefix) {
 			req.Op, req.Mode = wire.OpCreateContainer, wire.ModeContainer
+			req = sweepable(req)
 		}
 		call := driver.NewCall(&req)
 		call.Gate = p.checkFences
@@ -91,37 +92,38 @@ func (ps *parents) note(s *session, prelude []*driver.Call) {
 	for i, call := range prelude {
 		path := ps.missing[i]
 		call.Then = func(call *driver.Call) {
-			if call.Err == nil && call.Response.Err == wire.OK && call.Response.Op == wire.OpCreateContainer {
-				s.folders.made(path, call.Response.Stat.Czxid)
+			if code, _ := call.Code(); call.Err == nil && code == wire.OK && call.Response.Op != wire.OpCreate {
+				s.folders.made(path, call.Response.Zxid)
 			}
 		}
 	}
 }
 
-// unused lets the containers go after a create has failed. No server sweeps one
-// that never had a child, and we may not know of one whose reply was lost. So
-// each gets a child for an instant, which harms no node of any other kind.
-func (ps *parents) unused() {
-	s, last, child, missing := ps.session, ps.last, ps.child, ps.missing
-	if s == nil {
-		return
+// sweepable gives a new container a child for an instant, if its ACL allows.
+// No server sweeps one that never had any, and we may die before we make ours.
+func sweepable(create wire.Request) wire.Request {
+	const needed = int32(PermCreate | PermDelete)
+	if slices.ContainsFunc(create.ACL, func(entry wire.ACL) bool { return int32(entry.Perms)&needed != needed }) {
+		return create
 	}
-	client := &Client{view{core: s.core}}
-	s.core.tasks.spawn(func() {
-		if last != nil {
-			<-last.Done()
-		}
-		s.folders.vacated(child.path)
-		for _, path := range missing {
-			mark := Join(path, NewID())
-			touch := TxnOp(CreateOp(mark, nil), DeleteOp(mark))
-			touch.flags |= optRepeatable
-			_ = client.InSession(s.core.ctx, func(ctx context.Context, s *Session) error {
-				_, err := s.one(ctx, touch)
-				return err
-			})
-		}
-	})
+	child := Join(create.Path, "new")
+	return wire.Request{Op: wire.OpMulti, Ops: []wire.Request{
+		create,
+		{Op: wire.OpCreate, Path: child, Data: []byte{}, ACL: create.ACL},
+		{Op: wire.OpDelete, Path: child, Version: wire.AnyVersion},
+	}}
+}
+
+// unused lets the containers go after a create has failed.
+func (ps *parents) unused() {
+	if s, last, child := ps.session, ps.last, ps.child; s != nil {
+		s.spawn(func(context.Context) {
+			if last != nil {
+				<-last.Done()
+			}
+			s.folders.vacated(child.path)
+		})
+	}
 }
 
 // ancestors returns the nodes between the root and path, from the top down.
