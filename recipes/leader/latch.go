@@ -10,8 +10,8 @@ import (
 	"github.com/docent-go/docent/retry"
 )
 
-// ErrLatchClosed means that [Latch.Close] has been called.
-var ErrLatchClosed = errors.New("latch closed")
+// ErrClosed means that [Latch.Close] has been called.
+var ErrClosed = errors.New("latch closed")
 
 // A Latch stands for election in the background, again after every lost term,
 // until it is closed or its client shuts down. Curator calls it LeaderLatch. It
@@ -65,7 +65,7 @@ func (l *Latch) finish(err error) {
 }
 
 func isOrderly(err error) bool {
-	return errors.Is(err, ErrLatchClosed) || errors.Is(err, framework.ErrClosed)
+	return errors.Is(err, ErrClosed) || errors.Is(err, framework.ErrClosed)
 }
 
 func (l *Latch) latest() (framework.Fence, <-chan struct{}) {
@@ -116,7 +116,7 @@ func (l *Latch) Resign() {
 	}
 }
 
-// Err is nil while the latch stands or leads. Then it is [ErrLatchClosed],
+// Err is nil while the latch stands or leads. Then it is [ErrClosed],
 // [framework.ErrClosed], or whatever kept it from standing.
 func (l *Latch) Err() error {
 	select {
@@ -131,7 +131,7 @@ func (l *Latch) Err() error {
 // if any. During an outage it returns promptly, and the client finishes the
 // delete. It may be called twice.
 func (l *Latch) Close() error {
-	l.stop(ErrLatchClosed)
+	l.stop(ErrClosed)
 	if <-l.done; isOrderly(l.err) {
 		return nil
 	}

@@ -50,7 +50,7 @@ func TestLatchLeadsResignsAndCloses(t *testing.T) {
 	require.NoError(t, b.Close())
 	assert.False(t, b.IsLeader())
 	_, err = b.Await(t.Context())
-	assert.ErrorIs(t, err, leader.ErrLatchClosed)
+	assert.ErrorIs(t, err, leader.ErrClosed)
 	await(t, a)
 	assert.NoError(t, a.Err())
 }
