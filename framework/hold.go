@@ -60,8 +60,11 @@ func (h *Hold) Fence() Fence { return Fence{h} }
 // the client finishes the delete.
 //
 // It returns [ErrHoldLost] if the hold had already ended. Later calls do nothing.
-func (h *Hold) Release() error {
-	lost, err := h.giveUp(context.Background())
+func (h *Hold) Release() error { return h.ReleaseContext(context.Background()) }
+
+// ReleaseContext is Release, but waits for the delete no longer than ctx allows.
+func (h *Hold) ReleaseContext(ctx context.Context) error {
+	lost, err := h.giveUp(ctx)
 	return errors.Join(lost, err)
 }
 
@@ -111,15 +114,15 @@ func (h *Hold) adopt(ctx context.Context) context.Context {
 // shares them. It ends when any of them does, and its fence checks them all.
 // Releasing it only calls release. Its token is their highest, which is not in
 // order with the other holders of any one part: a store needs that part's own.
-func Compose(ctx context.Context, release func() error, first *Hold, others ...*Hold) *Hold {
+func Compose(ctx context.Context, release func(context.Context) error, first *Hold, others ...*Hold) *Hold {
 	h := &Hold{core: first.core, parts: append([]*Hold{first}, others...)}
 	h.ctx, h.cancel = context.WithCancelCause(context.WithoutCancel(first.adopt(ctx)))
 	end := context.CancelCauseFunc(func(cause error) { h.end(lostBecause(cause)) })
-	h.release = func(context.Context, error) error {
+	h.release = func(ctx context.Context, _ error) error {
 		for _, part := range h.parts {
 			part.unnotify(&end)
 		}
-		return ignore(release(), ErrHoldLost)
+		return ignore(release(ctx), ErrHoldLost)
 	}
 	for _, part := range h.parts {
 		h.nodes, h.token = append(h.nodes, part.nodes...), max(h.token, part.token)

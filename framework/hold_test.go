@@ -207,7 +207,7 @@ func TestDoTellsALostHoldFromWorkThatNeverRan(t *testing.T) {
 func TestComposedHoldEndsWithAnyPart(t *testing.T) {
 	f := setup(t)
 	a, b := f.take("/a"), f.take("/b")
-	both := framework.Compose(f.ctx, func() error { return errors.Join(a.Release(), b.Release()) }, a, b)
+	both := framework.Compose(f.ctx, func(context.Context) error { return errors.Join(a.Release(), b.Release()) }, a, b)
 	assert.Equal(t, b.Fence().Token(), both.Fence().Token())
 	require.NoError(t, errOf(f.c.Txn(f.ctx, both.Fence().Check())))
 	f.remove("/b")

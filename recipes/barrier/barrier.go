@@ -53,22 +53,18 @@ func (b *Barrier) Wait(ctx context.Context) error {
 	wait := func(ctx context.Context, s *framework.Session) error {
 		w := s.NewWatcher()
 		defer w.Close()
-		for synced := false; ; {
-			_, stat, err := w.Get(ctx, b.path)
-			switch {
-			case errors.Is(err, framework.ErrNoNode) && met == 0 && !synced:
-				// Our server may be yet to hear of a Set that has returned elsewhere.
-				synced, err = true, s.Sync(ctx, b.path)
-			case err != nil, met != 0 && stat.Czxid != met:
-				return except(err, framework.ErrNoNode)
-			default:
-				met = stat.Czxid
-				var events []framework.Event
-				if events, err = w.Next(ctx); happened(events, framework.NodeDeleted, b.path) {
-					return nil
-				}
-			}
+		for {
+			// The check goes through the quorum, so the read sees every Lift and Set that has returned.
+			seen, err := look(ctx, s, framework.CheckOp(b.path), framework.GetOp(b.path).Watch(w))
 			if err != nil {
+				return err
+			}
+			born := seen[1].Stat.Czxid
+			if born == 0 || met != 0 && born != met {
+				return nil
+			}
+			met = born
+			if events, err := w.Next(ctx); err != nil || happened(events, framework.NodeDeleted, b.path) {
 				return err
 			}
 		}

@@ -151,3 +151,18 @@ func TestNodesCarryTheACLUnderANewNamespaceAndCallsAreTraced(t *testing.T) {
 		"barrier.join": "", "barrier.await": barrier.ErrBroken.Error(),
 	}, failures)
 }
+
+func TestWaitOnALaggingServerSeesTheLatestSet(t *testing.T) {
+	t.Parallel()
+	e := zktest.NewEnsemble(t)
+	ctx := t.Context()
+	follower := e.Followers()[0]
+	keeper, waiter := barrier.New(e.Leader().Client(t), "/b"), follower.Client(t)
+	require.NoError(t, keeper.Set(ctx))
+	require.NoError(t, waiter.Sync(ctx, "/"))
+	follower.Partition()
+	require.NoError(t, keeper.Lift(ctx))
+	require.NoError(t, keeper.Set(ctx)) // Closed from here on, and Wait begins only now.
+	time.AfterFunc(300*time.Millisecond, e.Heal)
+	require.ErrorIs(t, barrier.New(waiter, "/b").Wait(within(t, 8*time.Second)), context.DeadlineExceeded)
+}

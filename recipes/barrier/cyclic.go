@@ -155,9 +155,13 @@ func (p *Party) await(ctx context.Context, arrival string) error {
 		if own.Err != nil {
 			return fmt.Errorf("the party has left or was removed: %w", framework.ErrNoNode)
 		}
-		p.version, arrived = own.Stat.Version, seen[2].Err == nil
-		if round, err := strconv.Atoi(string(own.Data)); err == nil && round > p.round && !arrived {
-			p.round = round
+		arrived = seen[2].Err == nil
+		// A round can end between the two reads. Until it has been returned, the old version bars a new arrival.
+		switch round, err := strconv.Atoi(string(own.Data)); {
+		case err != nil || round <= p.round:
+			p.version = own.Stat.Version
+		case !arrived:
+			p.round, p.version = round, own.Stat.Version
 			p.meet(strings.Split(string(folder.Data), "/")) // Some may have come and gone unseen.
 			return nil
 		}

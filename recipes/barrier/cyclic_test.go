@@ -3,6 +3,7 @@ package barrier_test
 import (
 	"context"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -145,5 +146,41 @@ func TestCyclicIgnoresAnOperatorsMeddling(t *testing.T) {
 		require.NoError(t, c.Delete(t.Context(), own))
 		_, err := waiting.result(t)
 		assert.ErrorIs(t, err, framework.ErrNoNode)
+	})
+}
+
+func TestRoundThatEndsDuringAFailedAwaitIsNotSkipped(t *testing.T) {
+	inBubble(t, func(t *testing.T, srv *zktest.Server) {
+		ca := srv.Client(t)
+		a, err := barrier.NewCyclic(ca, "/c", 2).Join(t.Context(), "a")
+		require.NoError(t, err)
+		b, err := barrier.NewCyclic(srv.Client(t), "/c", 2).Join(t.Context(), "b")
+		require.NoError(t, err)
+		_, err = ca.Create(t.Context(), "/c/arrivals", nil)
+		require.NoError(t, err)
+		// Round 1 is completed between a's look at its arrival and its look at its own node.
+		own := srv.Link(ca).Hold(zktest.Op("getData"), func(f zktest.Frame) bool { return strings.HasPrefix(f.Path, "/c/members/") })
+		ctx, cancel := context.WithCancel(t.Context())
+		done := make(chan error)
+		go func() { _, err := a.Await(ctx); done <- err }()
+		own.Wait()
+		time.Sleep(10 * time.Millisecond)
+		round, err := b.Await(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, 1, round)
+		next := srv.Link(ca).Hold(zktest.Frame.Lists)
+		own.Release()
+		next.Wait()
+		cancel()
+		require.ErrorIs(t, <-done, context.Canceled)
+		next.Release()
+
+		early := make(chan error, 1)
+		go func() { _, err := b.Await(within(t, time.Second)); early <- err }()
+		round, err = a.Await(within(t, time.Second))
+		passed := <-early
+		require.NoError(t, err)
+		require.Equal(t, 1, round, "a must get the round that it missed; b's Await for round 2 gave %v", passed)
+		require.Error(t, passed)
 	})
 }

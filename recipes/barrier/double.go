@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/docent-go/docent/framework"
 )
@@ -34,7 +35,7 @@ type Member struct {
 
 	departure sync.Once
 	removal   *framework.Cleanup
-	dropped   error // why the node had gone before Leave
+	outlived  atomic.Bool // its session has answered since the departure, and so had kept the node until then
 }
 
 // Enter blocks until enough members are present at once. The size is a
@@ -126,15 +127,15 @@ func (m *Member) Leave(ctx context.Context) error {
 			m.tidy()
 			return err
 		}
-		if m.dropped != nil {
-			return fmt.Errorf("the others may not have waited: %w", m.dropped)
+		if !m.outlived.Load() {
+			return fmt.Errorf("the others may not have waited: %w", framework.ErrSessionLost)
 		}
 		return nil
 	})
 }
 
 func (m *Member) depart() {
-	m.departure.Do(func() { m.dropped, m.removal = m.session.Err(), m.session.Discard(m.node) })
+	m.departure.Do(func() { m.removal = m.session.Discard(m.node) })
 }
 
 func (m *Member) awaitOthers(ctx context.Context, s *framework.Session) error {
@@ -143,6 +144,7 @@ func (m *Member) awaitOthers(ctx context.Context, s *framework.Session) error {
 	for {
 		r, _, err := m.barrier.survey(ctx, s, w)
 		if err == nil {
+			m.outlived.CompareAndSwap(false, s.ID() == m.session.ID())
 			err = m.removal.Wait(ctx)
 		}
 		if err != nil {

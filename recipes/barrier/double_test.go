@@ -233,3 +233,19 @@ func TestStraysAreNotMembers(t *testing.T) {
 		leaving.passes(t)
 	})
 }
+
+func TestLeaveTellsOfAnUnnoticedExpiry(t *testing.T) {
+	inBubble(t, func(t *testing.T, srv *zktest.Server) {
+		ca := srv.Client(t)
+		entered := make(chan *barrier.Member)
+		go func() { m, _ := barrier.NewDouble(ca, "/d", 2).Enter(t.Context()); entered <- m }()
+		b, err := barrier.NewDouble(srv.Client(t), "/d", 2).Enter(t.Context())
+		require.NoError(t, err)
+		a := <-entered
+		srv.Link(ca).Refuse()
+		srv.Link(ca).Expire()
+		require.NoError(t, b.Leave(within(t, time.Second))) // It has not waited for a.
+		time.AfterFunc(time.Second, srv.Link(ca).Heal)
+		require.ErrorIs(t, a.Leave(within(t, time.Minute)), framework.ErrSessionLost)
+	})
+}

@@ -26,6 +26,9 @@ type Member[T any] struct {
 // call alone. If another session has the same id, Join waits for it to go, and
 // fails with [node.ErrTaken] if ctx ends first.
 func Join[T any](ctx context.Context, c *framework.Client, path, id string, payload T, cod codec.Codec[T]) (_ *Member[T], err error) {
+	if cod == nil {
+		return nil, &framework.Error{Op: "join", Path: path, Err: errNilCodec}
+	}
 	data, err := cod.Encode(payload)
 	if id == "" {
 		err = fmt.Errorf("%w: the member has no id", framework.ErrInvalidArgument)

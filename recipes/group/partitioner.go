@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -93,7 +94,11 @@ type Work func(ctx context.Context, item string, fence framework.Fence) error
 // or on an error marked [retry.Permanent], once all its work has returned. While
 // another session has the same id, it stands by.
 func (p *Partitioner) Run(ctx context.Context, work Work) error {
-	if err := framework.ValidatePath(p.path); err != nil {
+	err := framework.ValidatePath(p.path)
+	if err == nil && work == nil {
+		err = fmt.Errorf("%w: the work is nil", framework.ErrInvalidArgument)
+	}
+	if err != nil {
 		return &framework.Error{Op: "partition", Path: p.path, Err: err}
 	}
 	running, stop := context.WithCancelCause(ctx)

@@ -239,3 +239,13 @@ func TestNewNamespaceAndRestrictiveACL(t *testing.T) {
 		assert.True(t, strings.HasPrefix(made, "/new"), made)
 	}
 }
+
+func TestNilArgumentsAreRefused(t *testing.T) {
+	t.Parallel()
+	c := zktest.NewServer(t).Client(t)
+	require.ErrorIs(t, group.NewPartitioner(c, "/p", "a", []string{"x"}).Run(t.Context(), nil), framework.ErrInvalidArgument)
+	_, err := group.Watch[string](t.Context(), c, "/g", nil)
+	require.ErrorIs(t, err, framework.ErrInvalidArgument)
+	_, err = group.Join[string](t.Context(), c, "/g", "b", "", nil)
+	require.ErrorIs(t, err, framework.ErrInvalidArgument)
+}

@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/recipes/cache"
 )
+
+var errNilCodec = fmt.Errorf("%w: the codec is nil", framework.ErrInvalidArgument)
 
 // A Peer is a member as a [View] shows it. All readers share its payload, and must not change it.
 type Peer[T any] struct {
@@ -32,6 +35,9 @@ type View[T any] struct {
 // joining it. The context bounds the first load alone. A group that may not be
 // listed gives [framework.ErrNoAuth].
 func Watch[T any](ctx context.Context, c *framework.Client, path string, cod codec.Codec[T]) (*View[T], error) {
+	if cod == nil {
+		return nil, &framework.Error{Op: "watch group", Path: path, Err: errNilCodec}
+	}
 	// The cache would leave out a node that does not decode.
 	peers := codec.New(nil, func(data []byte) (Peer[T], error) {
 		payload, err := cod.Decode(data)

@@ -66,7 +66,7 @@ func evaluate(ctx context.Context, hold *framework.Hold, ready func(context.Cont
 	answered := false
 	defer func() {
 		if !answered {
-			passOn(hold)
+			passOn(ctx, hold)
 		}
 	}()
 	ok, err := ready(ctx)
@@ -92,7 +92,7 @@ func (c *Cond) Wait(ctx context.Context, hold *framework.Hold) (*framework.Hold,
 		return asleep.sleep(ctx, c.mutex.client.ShuttingDown())
 	})
 	if asleep == nil && hold != nil {
-		passOn(hold)
+		passOn(ctx, hold)
 	}
 	if err != nil && !missedSignals(err) {
 		asleep.leave(ctx)
@@ -128,7 +128,7 @@ func (c *Cond) lieDown(ctx context.Context, hold *framework.Hold) (*sleeper, err
 	if err != nil {
 		return nil, err
 	}
-	_ = hold.Release() // Even if it has just been lost, the node was made under it.
+	_ = hold.ReleaseContext(ctx) // Even if it has just been lost, the node was made under it.
 	asleep := &sleeper{session: s, folder: c.path, node: node}
 	if asleep.number, _ = line.NumberAfter(sleeperMarker, node); line.Exhausted(asleep.number) {
 		return asleep, ErrExhausted

@@ -139,12 +139,12 @@ type sleeperKey struct{}
 // awake returns mutex as a hold whose release also uses the signal up, unless
 // the hold was lost, which may have been before its holder could act.
 func (z *sleeper) awake(ctx context.Context, mutex *framework.Hold) *framework.Hold {
-	return framework.Compose(context.WithValue(ctx, sleeperKey{}, z), func() error {
+	return framework.Compose(context.WithValue(ctx, sleeperKey{}, z), func(ctx context.Context) error {
 		if mutex.Context().Err() != nil {
 			z.signalled.Store(false)
 		}
 		cleanup := z.session.CleanUp(z.finish)
-		return errors.Join(mutex.Release(), cleanup.Wait(context.WithoutCancel(ctx)))
+		return errors.Join(mutex.ReleaseContext(ctx), cleanup.Wait(ctx))
 	}, mutex)
 }
 
@@ -156,9 +156,9 @@ func spareSignal(hold *framework.Hold) {
 }
 
 // passOn releases a hold without using up its signal.
-func passOn(hold *framework.Hold) {
+func passOn(ctx context.Context, hold *framework.Hold) {
 	spareSignal(hold)
-	_ = hold.Release() // The caller has an error already, or takes the mutex again.
+	_ = hold.ReleaseContext(ctx) // The caller has an error already, or takes the mutex again.
 }
 
 // passOnFailure spares the hold's signal if fn fails or panics.

@@ -390,20 +390,41 @@ func TestFolderThatNeverGotItsChildIsRemoved(t *testing.T) {
 	})
 }
 
-func TestMultiObeysItsContextOnASilentLink(t *testing.T) {
+func TestCallsObeyTheirContextOnASilentLink(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		srv := zktest.NewServer(t, zktest.InMemory())
-		c := srv.Client(t)
-		_, err := lock.NewMutex(srv.Client(t), "/b").Acquire(t.Context())
-		require.NoError(t, err)
-		time.AfterFunc(10*time.Millisecond, srv.Link(c).Partition)
-		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		defer cancel()
-		began := time.Now()
-		_, err = lock.NewMulti(c, []string{"/a", "/b"}).Acquire(ctx)
-		require.Error(t, err)
-		assert.Equal(t, 50*time.Millisecond, time.Since(began))
-		srv.Link(c).Heal()
-	})
+	for name, call := range map[string]func(context.Context, *framework.Client, *zktest.Link, *framework.Hold) error{
+		"multi": func(ctx context.Context, c *framework.Client, link *zktest.Link, _ *framework.Hold) error {
+			time.AfterFunc(10*time.Millisecond, link.Partition)
+			_, err := lock.NewMulti(c, []string{"/a", "/held"}).Acquire(ctx)
+			return err
+		},
+		"lease": func(ctx context.Context, c *framework.Client, link *zktest.Link, _ *framework.Hold) error {
+			link.Hold(func(f zktest.Frame) bool { return strings.HasSuffix(f.Path, "lease_holder") })
+			_, err := lock.NewLease(c, "/a", "me", time.Hour).Take(ctx)
+			return err
+		},
+		"condition": func(ctx context.Context, c *framework.Client, link *zktest.Link, held *framework.Hold) error {
+			link.Hold()
+			_, err := lock.NewCond(lock.NewMutex(c, "/held"), "/a").Wait(ctx, held)
+			return err
+		},
+		"reentrant": func(ctx context.Context, c *framework.Client, link *zktest.Link, _ *framework.Hold) error {
+			return lock.NewReentrant(c, "/a").Do(ctx, lock.NewOwner("me"), func(ctx context.Context, _ framework.Fence) error {
+				link.Partition()
+				<-ctx.Done()
+				return ctx.Err()
+			})
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			srv := zktest.NewServer(t, zktest.InMemory())
+			c := srv.Client(t)
+			held := acquire(t, lock.NewMutex(c, "/held"))
+			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+			defer cancel()
+			began := time.Now()
+			require.ErrorIs(t, call(ctx, c, srv.Link(c), held), context.DeadlineExceeded, name)
+			assert.Equal(t, 50*time.Millisecond, time.Since(began), name)
+		})
+	}
 }

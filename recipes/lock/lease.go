@@ -156,7 +156,7 @@ func (l *Lease) untilSettled(ctx context.Context, fn func(context.Context, *fram
 			if s, err = l.guard.client.Session(ctx); err == nil {
 				err = fn(ctx, s, hold.Fence())
 			}
-			_ = hold.Release() // The fence has decided what counts.
+			_ = hold.ReleaseContext(ctx) // The fence has decided what counts.
 			if err == nil || errors.Is(err, ErrBusy) {
 				return err
 			}

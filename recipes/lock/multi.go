@@ -95,12 +95,9 @@ func (m *Multi) takeAll(ctx context.Context, set settings) (*framework.Hold, err
 		held, err := m.takeInOrder(ctx, set)
 		if err == nil {
 			return framework.Compose(context.WithValue(ctx, heldKey{m}, held),
-				func() error { return releaseAll(held) }, held[0], held[1:]...), nil
+				func(ctx context.Context) error { return releaseAll(ctx, held) }, held[0], held[1:]...), nil
 		}
-		for _, hold := range held {
-			// Do, unlike Release, waits for the delete no longer than ctx allows.
-			_ = hold.Do(ctx, func(context.Context, framework.Fence) error { return nil })
-		}
+		_ = releaseAll(ctx, held) // The cause is err, whether or not this is refused too.
 		if !errors.Is(err, errPartLost) {
 			return nil, err
 		}
@@ -129,12 +126,12 @@ func (m *Multi) takeInOrder(ctx context.Context, set settings) ([]*framework.Hol
 
 // releaseAll releases side by side, so that it takes one round trip. It returns
 // the server's refusals; a loss is for the whole to report.
-func releaseAll(held []*framework.Hold) error {
+func releaseAll(ctx context.Context, held []*framework.Hold) error {
 	refusals := make([]error, len(held))
 	var wg sync.WaitGroup
 	for i, hold := range held {
 		wg.Go(func() {
-			if err := hold.Release(); !errors.Is(err, framework.ErrHoldLost) {
+			if err := hold.ReleaseContext(ctx); !errors.Is(err, framework.ErrHoldLost) {
 				refusals[i] = err
 			}
 		})

@@ -143,7 +143,7 @@ func (r *Reentrant) failure(err error) error {
 // add counts one more entry of an owner that holds. The caller holds all.mu.
 func (all *tenancies) add(ctx context.Context, owner *Owner, done func()) (entry *framework.Hold) {
 	t := all.byOwner[owner]
-	entry = framework.Compose(ctx, func() error {
+	entry = framework.Compose(ctx, func(ctx context.Context) error {
 		defer done()
 		all.mu.Lock()
 		t.entries = slices.DeleteFunc(t.entries, func(other *framework.Hold) bool { return other == entry })
@@ -154,7 +154,7 @@ func (all *tenancies) add(ctx context.Context, owner *Owner, done func()) (entry
 		}
 		all.mu.Unlock()
 		if last {
-			return t.hold.Release()
+			return t.hold.ReleaseContext(ctx)
 		}
 		return nil
 	}, t.hold)

@@ -265,6 +265,6 @@ func (b *board) vouches(seen sighting) bool {
 func (b *board) setAside(seen sighting) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	seen.bad = true
+	seen.bad = seen.news == seen.asOf // It may have been mended while it was being decoded.
 	b.refile(seen.entry)
 }

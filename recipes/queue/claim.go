@@ -45,7 +45,7 @@ func (c *Claim[T]) Release() error { return c.hold.Release() }
 // after [framework.ErrUnknownOutcome] it may be.
 func (c *Claim[T]) Ack(ctx context.Context) error {
 	err := c.ack(ctx)
-	_ = c.hold.Release() // The acknowledgement has told of any loss that matters.
+	_ = c.hold.ReleaseContext(ctx) // The acknowledgement has told of any loss that matters.
 	return err
 }
 

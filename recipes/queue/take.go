@@ -135,10 +135,11 @@ func (q *base[T]) Consume(ctx context.Context, fn func(ctx context.Context, valu
 		if err != nil {
 			return err
 		}
-		ran := false
+		ran, failed := false, false
 		err = c.hold.Do(ctx, func(work context.Context, fence framework.Fence) error {
 			ran = true
 			if err := fn(work, c.Value, fence); err != nil {
+				failed = fence.Err() == nil // Its error may tell of another hold's loss.
 				return err
 			}
 			acking, cancel := context.WithCancel(context.WithoutCancel(work))
@@ -146,7 +147,7 @@ func (q *base[T]) Consume(ctx context.Context, fn func(ctx context.Context, valu
 			defer context.AfterFunc(ctx, func() { time.AfterFunc(ackGrace, cancel) })()
 			return c.ack(acking)
 		})
-		if err != nil && ran && !errors.Is(err, framework.ErrHoldLost) {
+		if failed || err != nil && ran && !errors.Is(err, framework.ErrHoldLost) {
 			return err
 		}
 	}
