@@ -103,7 +103,7 @@ func (ps *parents) note(s *session, prelude []*driver.Call) {
 // No server sweeps one that never had any, and we may die before we make ours.
 func sweepable(create wire.Request) wire.Request {
 	const needed = int32(PermCreate | PermDelete)
-	if slices.ContainsFunc(create.ACL, func(entry wire.ACL) bool { return int32(entry.Perms)&needed != needed }) {
+	if slices.ContainsFunc(create.ACL, func(entry wire.ACL) bool { return entry.Perms&needed != needed }) {
 		return create
 	}
 	child := Join(create.Path, "new")

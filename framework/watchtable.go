@@ -54,9 +54,9 @@ func (t *watchTable) take(path string, choose func(*watch) watchKinds) {
 		own[entry.index] = own[last]
 		own[last], entry.watcher.watches = nil, own[:last]
 	}
-	switch {
-	case head == first:
-	case head == nil:
+	switch head {
+	case first:
+	case nil:
 		t.byPath.delete(path)
 	default:
 		t.byPath.put(path, head)

@@ -167,33 +167,31 @@ func TestOutageOfAQuarterTimeoutCostsNoHoldAndNoPlace(t *testing.T) {
 	granted(t, next)
 }
 
-func TestLateNewsIsNoGrant(t *testing.T) {
+// On a link this slow, the lease runs out for a moment between beats.
+func TestGrantWaitsForALiveLease(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		srv := zktest.NewServer(t, zktest.InMemory())
-		c := srv.Client(t)
-		hold := acquire(t, lock.NewMutex(srv.Client(t), lockPath))
-		next := acquireLater(t.Context(), lock.NewMutex(c, lockPath))
-		synctest.Wait()
+	const timeout, trip = zktest.SessionTimeout, zktest.SessionTimeout/6 - time.Millisecond
+	postponed := 0
+	for phase := time.Duration(0); phase < timeout/3; phase += timeout / 50 {
+		synctest.Test(t, func(t *testing.T) {
+			srv := zktest.NewServer(t, zktest.InMemory())
+			c := srv.Client(t)
+			hold := acquire(t, lock.NewMutex(srv.Client(t), lockPath))
+			next := acquireLater(t.Context(), lock.NewMutex(c, lockPath))
+			synctest.Wait()
+			srv.Link(c).Delay(trip)
+			time.Sleep(2*timeout + phase)
 
-		// Like a server without its quorum, this link answers all but the beats.
-		var cutOff atomic.Bool
-		cutOff.Store(true)
-		srv.Link(c).OnFrame(func(f zktest.Frame) zktest.Action {
-			if cutOff.Load() && f.Op == "multi" && f.Kind == zktest.Reply {
-				time.Sleep(zktest.SessionTimeout / 10)
-				return zktest.Drop
+			released := time.Now()
+			require.NoError(t, hold.Release())
+			require.NoError(t, granted(t, next).Fence().Err(), "phase %v", phase)
+			if time.Since(released) > trip/2+time.Millisecond {
+				postponed++
 			}
-			return zktest.Pass
+			srv.Link(c).Delay(0)
 		})
-		time.Sleep(zktest.SessionTimeout)
-		require.NoError(t, hold.Release())
-		time.Sleep(zktest.SessionTimeout)
-		require.Empty(t, next)
-
-		cutOff.Store(false)
-		assert.NoError(t, granted(t, next).Context().Err())
-	})
+	}
+	assert.Positive(t, postponed)
 }
 
 func TestOperatorDeletesTheHoldersNode(t *testing.T) {
