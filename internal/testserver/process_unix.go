@@ -3,6 +3,7 @@
 package testserver
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -48,6 +49,16 @@ func (r *reaper) close() {
 	_ = r.cmd.Wait()
 }
 
-func pause(p *os.Process) error { return p.Signal(syscall.SIGSTOP) }
+// pause returns once every thread has stopped, which the signal only sets off.
+func pause(p *os.Process) error {
+	err := p.Signal(syscall.SIGSTOP)
+	for err == nil {
+		if _, err = syscall.Wait4(p.Pid, nil, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
+			break
+		}
+		err = nil
+	}
+	return err
+}
 
 func resume(p *os.Process) error { return p.Signal(syscall.SIGCONT) }

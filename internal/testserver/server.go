@@ -286,6 +286,9 @@ func (s *Server) setPaused(paused bool, signal func(*os.Process) error) error {
 	if s.jvm == nil {
 		return errNotRunning
 	}
+	if s.paused == paused {
+		return nil
+	}
 	if err := signal(s.jvm.Process); err != nil {
 		return err
 	}

@@ -112,7 +112,7 @@ func TestTypeDecidesTheNode(t *testing.T) {
 		in.Type = kind
 		register(t, c, in)
 	}
-	assert.Contains(t, srv.Paths(), base+"/api/DYNAMIC_SEQUENTIAL0000000000")
+	assert.Contains(t, srv.Paths(), base+"/api/DYNAMIC_SEQUENTIAL0000000001")
 	p := watch(t, srv.Client(t))
 	awaitEnabled(t, p, "DYNAMIC", "DYNAMIC_SEQUENTIAL", "PERMANENT", "STATIC")
 	require.NoError(t, c.Close())
