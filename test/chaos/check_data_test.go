@@ -77,7 +77,9 @@ func checkQueue(h history) (violations []string) {
 	acks := groupBy(h.opsOf(verbAck), func(o op) string { return o.Value })
 	for _, put := range h.opsOf(verbPut) {
 		acks := acks[put.Value]
-		complain := func(problem string) { violations = append(violations, fmt.Sprintf("item %s: %s", put.Value, problem)) }
+		complain := func(problem string) {
+			violations = append(violations, fmt.Sprintf("item %s: %+v, then %+v", problem, put, acks))
+		}
 		switch {
 		case put.Outcome == done && !slices.ContainsFunc(acks, func(ack op) bool { return ack.Outcome == done || ack.Outcome == unknown }):
 			complain("lost")
