@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"slices"
 	"sync"
@@ -85,17 +84,14 @@ func (l *Link) start() {
 }
 
 func (l *Link) write() error {
-	var (
-		buf []byte
-		xid int32
-	)
+	var buf []byte
 	for {
 		select {
 		case <-l.wake:
 		case <-l.ctx.Done():
 			return nil
 		}
-		for buf = l.fill(buf[:0], &xid); len(buf) > 0; buf = l.fill(buf[:0], &xid) {
+		for buf = l.fill(buf[:0]); len(buf) > 0; buf = l.fill(buf[:0]) {
 			if _, err := l.stream.Write(buf); err != nil {
 				return err
 			}
@@ -104,7 +100,7 @@ func (l *Link) write() error {
 }
 
 // fill moves queued requests into buf, from where they count as sent.
-func (l *Link) fill(buf []byte, xid *int32) []byte {
+func (l *Link) fill(buf []byte) []byte {
 	for len(buf) < ioBuffer && l.ctx.Err() == nil {
 		call := l.pop(&l.queue)
 		if call == nil {
@@ -128,8 +124,7 @@ func (l *Link) fill(buf []byte, xid *int32) []byte {
 		case wire.OpPing:
 			call.xid = wire.XidPing
 		default:
-			*xid = *xid%math.MaxInt32 + 1
-			call.xid = *xid
+			call.xid = l.session.nextXid()
 		}
 		wire.SetXid(call.frame, call.xid)
 		buf = append(buf, call.frame...)

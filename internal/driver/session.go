@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,6 +68,7 @@ type Session struct {
 	timeout  atomic.Int64 // negotiated
 	heardAt  atomic.Int64 // since born
 	lastZxid atomic.Int64
+	requests atomic.Int64
 }
 
 // NewSession returns a session that does nothing until Run.
@@ -83,6 +85,11 @@ func (s *Session) ID() int64 { return s.id.Load() }
 
 // Timeout is the negotiated session timeout.
 func (s *Session) Timeout() time.Duration { return time.Duration(s.timeout.Load()) }
+
+// nextXid counts on across connections. A follower pairs a commit with a waiting
+// request by session and xid alone, so a number used again could give a write
+// the result of one that an earlier connection sent.
+func (s *Session) nextXid() int32 { return int32((s.requests.Add(1)-1)%math.MaxInt32) + 1 }
 
 // LastZxid is the newest zxid in any reply so far.
 func (s *Session) LastZxid() int64 { return s.lastZxid.Load() }
