@@ -5,13 +5,13 @@ package chaos
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // curatorJars are where Debian's libcurator-recipes-java puts them.
@@ -36,10 +36,8 @@ func policy(d duel, h hold) string {
 
 // Curator's figures are reported, and only docent's are judged.
 func TestHolderIsToldFirstBesideCurator(t *testing.T) {
-	if _, err := os.Stat(curatorJars[0]); err != nil {
-		t.Skip("needs Debian's libcurator-recipes-java:", err)
-	}
 	b := bout{rig: newRig(t, *syncLimit), margins: map[string][]time.Duration{}}
+	require.FileExists(t, curatorJars[0], "install Debian's libcurator-recipes-java")
 	b.duels = []duel{b.newDuel(docent), b.newDuel(curator)}
 	kept := map[string]int{}
 	for trial := range *trials {
