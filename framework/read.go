@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	firstBatch  = 16
 	maxBatch    = 256
 	batchBytes  = 256 << 10 // the reply size that batches aim for
 	maxInFlight = 8
@@ -20,10 +19,13 @@ const (
 // too large has that error in its own result. The results are not one
 // snapshot, and their Data may share memory with each other's.
 func (v *view) Read(ctx context.Context, ops ...Op) ([]Result, error) {
+	// A server is very slow with a reply of many megabytes. So until sizes are
+	// known, only a small share of the reads is under way.
+	firstBatch := min(1+len(ops)/(32*maxInFlight), maxBatch/16)
 	r := &reader{view: v, ops: ops, results: make([]Result, len(ops)), batch: firstBatch}
 	err := v.traced(ctx, wire.OpMultiRead.String(), "", len(ops), func(ctx context.Context) error {
 		var workers sync.WaitGroup
-		for range min(maxInFlight, (len(ops)+firstBatch-1)/firstBatch) - 1 {
+		for range min(maxInFlight, len(ops)) - 1 {
 			workers.Go(func() { r.work(ctx) })
 		}
 		r.work(ctx)
