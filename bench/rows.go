@@ -39,7 +39,7 @@ var groups = []group{
 		on(far, "Mutex, 16×1", mutex, shape(16, 1), 1.8),
 		on(far, "Mutex, 4×16", mutex, shape(4, 16), 3).long(),
 		on(far, "Mutex, 1×64", mutex, shape(1, 64), 20).slow(),
-		on(near, "Mutex, 1×64", mutex, shape(1, 64), 4),
+		on(near, "Mutex, 1×64", mutex, shape(1, 64), 4).noisy(),
 		on(far, "Semaphore of 8, 4×16", semaphore, shape(4, 16).of(8), 3).long(),
 		on(far, "Counter, 4×16", add, shape(4, 16), 10).slow(),
 		on(near, "Load 50,000 nodes of 100 B", load, solo(1).tree(50_000, 250, 100), 20).within(450).slow(),
@@ -48,10 +48,10 @@ var groups = []group{
 	}},
 	{"plain", "Plain operations", []row{
 		on(near, "Get 100 B, 1×1", get, shape(1, 1).sized(100), 0.9),
-		on(near, "Get 100 B, 1×64", get, shape(1, 64).sized(100), 0.9),
-		on(far, "Get 100 B, 1×64", get, shape(1, 64).sized(100), 0.9),
+		on(near, "Get 100 B, 1×64", get, shape(1, 64).sized(100), 0.9).noisy(),
+		on(far, "Get 100 B, 1×64", get, shape(1, 64).sized(100), 0.9).noisy(),
 		on(near, "Set 100 B, 1×1", set, shape(1, 1).sized(100), 0.9),
-		on(near, "Set an empty value, 1×64", set, shape(1, 64), 0.9),
+		on(near, "Set an empty value, 1×64", set, shape(1, 64), 0.9).noisy(),
 		on(near, "Create and delete, 1×1", create, shape(1, 1).sized(100), 0.9),
 		on(near, "Transaction of 10 sets, 1×1", txn, shape(1, 1).sized(100).of(10), 0.9),
 		on(near, "Get 500 KB, 1×1", get, shape(1, 1).sized(500_000), 0.9).slow(),
@@ -85,9 +85,9 @@ var groups = []group{
 	}},
 	{"telemetry", "Telemetry", []row{
 		on(far, "Mutex, 1×1, unset global providers", mutexOnGlobals, shape(1, 1), 0.97),
-		on(near, "Mutex, 1×64, unset global providers", mutexOnGlobals, shape(1, 64), 0.97),
+		on(near, "Mutex, 1×64, unset global providers", mutexOnGlobals, shape(1, 64), 0.97).noisy(),
 		on(far, "Mutex, 1×1, with the SDK", mutexOnSDK, shape(1, 1), 0),
-		on(near, "Mutex, 1×64, with the SDK", mutexOnSDK, shape(1, 64), 0),
+		on(near, "Mutex, 1×64, with the SDK", mutexOnSDK, shape(1, 64), 0).noisy(),
 	}},
 	{"shapes", "Other shapes and sizes", []row{
 		on(near, "Mutex, 1×1", mutex, shape(1, 1), 1),
@@ -137,6 +137,9 @@ func (r row) within(bytes float64) row { r.maxBytes = bytes; return r }
 
 // long gives a slow line of waiters the time to go round a few times.
 func (r row) long() row { r.stretch = 3; return r.slow() }
+
+// noisy is for a row that keeps every core busy, so that a short round says little.
+func (r row) noisy() row { r.stretch = 3; return r }
 
 // id is what -run matches. It is easy to type.
 func (r row) id() string {
