@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 const readyName = "ready"
@@ -97,7 +98,7 @@ func (r *round) membersBy(ctx context.Context, zxid int64) ([]string, error) {
 	nodes, err := r.session.Read(ctx, reads...)
 	var early []string
 	for _, node := range nodes {
-		if err := except(node.Err, framework.ErrNoNode); err != nil {
+		if err := errs.Except(node.Err, framework.ErrNoNode); err != nil {
 			return nil, err
 		}
 		if node.Err == nil && node.Stat.Czxid <= zxid {

@@ -9,6 +9,7 @@ import (
 	"github.com/docent-go/docent/codec"
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // ErrClosed means that [Cache.Close] was called. A cache that ended with its
@@ -88,7 +89,7 @@ func start[T any](ctx context.Context, c *framework.Client, shape shape, root st
 	cache := &Cache[T]{client: c, root: root, stopped: make(chan struct{})}
 	cfg, err := newConfig(shape, root, opts)
 	if err == nil && decode == nil {
-		err = invalid("the codec is nil")
+		err = errs.Invalid("the codec is nil")
 	}
 	if err != nil {
 		return nil, cache.failure(err)

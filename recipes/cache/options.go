@@ -1,10 +1,10 @@
 package cache
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // A shape is what a cache holds. It labels spans and metrics.
@@ -46,18 +46,14 @@ func newConfig(shape shape, root string, opts []Option) (config, error) {
 	return cfg, framework.ValidatePath(root)
 }
 
-func invalid(reason string) error {
-	return fmt.Errorf("%w: %s", framework.ErrInvalidArgument, reason)
-}
-
 // WithDepth limits a tree to so many levels below its root. Zero is the root alone.
 func WithDepth(levels int) Option {
 	return func(cfg *config) error {
 		if cfg.shape != wholeTree {
-			return invalid("only a tree takes a depth")
+			return errs.Invalid("only a tree takes a depth")
 		}
 		if levels < 0 {
-			return invalid("the depth is negative")
+			return errs.Invalid("the depth is negative")
 		}
 		cfg.depth = levels
 		return nil
@@ -70,10 +66,10 @@ func WithDepth(levels int) Option {
 func WithFilter(keep func(path string) bool) Option {
 	return func(cfg *config) error {
 		if cfg.shape != wholeTree && cfg.shape != children {
-			return invalid("a single node takes no filter")
+			return errs.Invalid("a single node takes no filter")
 		}
 		if keep == nil {
-			return invalid("the filter is nil")
+			return errs.Invalid("the filter is nil")
 		}
 		cfg.keep = keep
 		return nil
@@ -104,7 +100,7 @@ func WithName(name string) Option {
 func WithRecursiveWatch() Option {
 	return func(cfg *config) error {
 		if cfg.shape == childNames {
-			return invalid("a list of children takes no recursive watch")
+			return errs.Invalid("a list of children takes no recursive watch")
 		}
 		cfg.recursive = true
 		return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/codec"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // record is an instance as Curator stores it, in Curator's order.
@@ -54,7 +55,7 @@ func encode[T any](in Instance[T]) ([]byte, error) {
 		Payload: payload, Registered: millis(in.Registered), Type: cmp.Or(in.Type, Dynamic),
 	}
 	if parts, ok := parseURISpec(in.URISpec); !ok {
-		return nil, invalid("the braces of the URISpec do not pair up")
+		return nil, errs.Invalid("the braces of the URISpec do not pair up")
 	} else if parts != nil {
 		r.URISpec = &uriSpec{parts}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // ErrNoInstance means that a service has no enabled instance.
@@ -43,9 +45,9 @@ func newConfig(opts []Option) (config, error) {
 	}
 	switch {
 	case cfg.strategy < RoundRobin || cfg.strategy > Sticky:
-		return cfg, invalid("unknown Strategy")
+		return cfg, errs.Invalid("unknown Strategy")
 	case cfg.downFor <= 0:
-		return cfg, invalid("the down time must be positive")
+		return cfg, errs.Invalid("the down time must be positive")
 	}
 	return cfg, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 	"github.com/docent-go/docent/recipes/node"
 )
 
@@ -63,7 +64,7 @@ func nodeOptions(t Type) ([]node.Option, error) {
 	case Static, Permanent:
 		return []node.Option{node.Persistent()}, nil
 	}
-	return nil, invalid(fmt.Sprintf("unknown Type %q", t))
+	return nil, errs.Invalid(fmt.Sprintf("unknown Type %q", t))
 }
 
 // prepare checks the instance, puts it in the form that readers will see, and encodes it.
@@ -73,13 +74,13 @@ func (in *Instance[T]) prepare() ([]byte, error) {
 	_, notIP := netip.ParseAddr(in.Address)
 	switch {
 	case !utf8.ValidString(in.Name) || !utf8.ValidString(in.ID):
-		return nil, invalid("the Name and the ID must be UTF-8")
+		return nil, errs.Invalid("the Name and the ID must be UTF-8")
 	case in.Address == "":
-		return nil, invalid("the instance has no Address")
+		return nil, errs.Invalid("the instance has no Address")
 	case notIP != nil && strings.Contains(in.Address, ":"):
-		return nil, invalid("the Address must be a host alone, without a scheme or a port")
+		return nil, errs.Invalid("the Address must be a host alone, without a scheme or a port")
 	case min(in.Port, in.SSLPort) < 0 || max(in.Port, in.SSLPort) > math.MaxUint16:
-		return nil, invalid("a port must be between 0 and 65535")
+		return nil, errs.Invalid("a port must be between 0 and 65535")
 	}
 	return encode(*in)
 }
@@ -106,7 +107,7 @@ func (r *Registration[T]) Update(ctx context.Context, change func(*Instance[T]))
 	change(&in)
 	data, err := in.prepare()
 	if in.Name != old.Name || in.ID != old.ID || in.Type != old.Type {
-		err = invalid("the Name, ID and Type of an instance cannot change")
+		err = errs.Invalid("the Name, ID and Type of an instance cannot change")
 	}
 	if err != nil {
 		return r.failure(err)

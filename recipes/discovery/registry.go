@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 const (
@@ -33,12 +33,10 @@ func New[T any](c *framework.Client, base string) *Registry[T] {
 	return &Registry[T]{client: c, base: base}
 }
 
-func invalid(reason string) error { return fmt.Errorf("%w: %s", framework.ErrInvalidArgument, reason) }
-
 // folder returns the path of a service.
 func (r *Registry[T]) folder(name string) (string, error) {
 	if name == "" {
-		return "", invalid("the service has no name")
+		return "", errs.Invalid("the service has no name")
 	}
 	return framework.Join(r.base, framework.Escape(name)), framework.ValidatePath(r.base)
 }

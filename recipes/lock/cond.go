@@ -9,6 +9,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 	"github.com/docent-go/docent/recipes/internal/line"
 )
 
@@ -154,7 +155,7 @@ func (c *Cond) notify(ctx context.Context, span string, add func(sig *signals, n
 			err = errors.Join(results[0].Err, results[1].Err)
 		}
 		if err != nil {
-			return ignoreMissing(err)
+			return errs.ExceptMissing(err)
 		}
 		sig, err := decodeSignals(results[1].Data)
 		waiters := line.InSequence(sleeperMarker, results[0].Children)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 	"github.com/docent-go/docent/recipes/internal/line"
 )
 
@@ -102,7 +103,7 @@ func (z *sleeper) look(ctx context.Context, w *framework.Watcher) error {
 		if err == nil {
 			err = errors.Join(results[0].Err, results[1].Err)
 		}
-		if ignoreMissing(err) != nil {
+		if errs.ExceptMissing(err) != nil {
 			return err
 		}
 		waiters := line.InSequence(sleeperMarker, results[1].Children)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 	"github.com/docent-go/docent/recipes/internal/line"
 )
 
@@ -41,7 +42,7 @@ func (h *Herd) holder() string { return framework.Join(h.path, line.HerdNode) }
 func (h *Herd) Contenders(ctx context.Context) ([]Contender, error) {
 	data, stat, err := h.client.Get(ctx, h.holder())
 	if err != nil {
-		return nil, ignoreMissing(err)
+		return nil, errs.ExceptMissing(err)
 	}
 	holder := line.Describe(framework.Result{Path: h.holder(), Data: data, Stat: stat})
 	holder.Holds = true
@@ -79,7 +80,7 @@ func (h *Herd) wait(ctx context.Context, s *framework.Session, set settings) (fr
 func awaitRelease(ctx context.Context, w *framework.Watcher, holder framework.Result, link bool) error {
 	switch {
 	case holder.Err != nil:
-		return ignoreMissing(holder.Err)
+		return errs.ExceptMissing(holder.Err)
 	case holder.Stat.EphemeralOwner == 0:
 		return errors.New("its holder node is not ephemeral, and would never go")
 	case link:
@@ -126,7 +127,7 @@ type tenure struct {
 // left when an operator deletes a holder's node. While it stays, that holder's
 // fence would pass and its release would delete our node.
 func (t tenure) confirm(ctx context.Context, listing framework.Result) error {
-	if err := ignoreMissing(listing.Err); err != nil {
+	if err := errs.ExceptMissing(listing.Err); err != nil {
 		return err
 	}
 	if len(line.Order(listing.Children)) > 0 {
@@ -175,11 +176,4 @@ func (t tenure) release() *framework.Cleanup {
 		}
 		return err
 	})
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, framework.ErrNoNode) {
-		return nil
-	}
-	return err
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // Lease is a right that lasts a set time, whatever becomes of the process that
@@ -60,7 +61,7 @@ func (l *Lease) Release(ctx context.Context, term Term) error {
 		if !exists || stat.Czxid != term.Token {
 			return err
 		}
-		return ignoreMissing(s.Delete(ctx, l.node(), fence))
+		return errs.ExceptMissing(s.Delete(ctx, l.node(), fence))
 	})
 }
 
@@ -68,7 +69,7 @@ func (l *Lease) Release(ctx context.Context, term Term) error {
 func (l *Lease) Latest(ctx context.Context) (term Term, ok bool, err error) {
 	data, stat, err := l.guard.client.Get(ctx, l.node())
 	if err != nil {
-		return Term{}, false, ignoreMissing(err)
+		return Term{}, false, errs.ExceptMissing(err)
 	}
 	if term, _, err = decodeTerm(data, stat); err != nil {
 		return Term{}, false, &framework.Error{Op: "read lease", Path: l.guard.path, Err: err}
@@ -88,7 +89,7 @@ func (l *Lease) begin(ctx context.Context, span string) (Term, error) {
 		}
 		steps := []framework.Op{fence.Check()}
 		data, stat, err := s.Get(ctx, l.node())
-		if ignoreMissing(err) != nil {
+		if errs.ExceptMissing(err) != nil {
 			return err
 		}
 		if err == nil {

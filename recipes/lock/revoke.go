@@ -8,6 +8,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 	"github.com/docent-go/docent/recipes/internal/line"
 )
 
@@ -35,7 +36,7 @@ func (f folder) Revoke(ctx context.Context) (asked int, err error) {
 		}
 		if err == nil {
 			asked++
-		} else if ignoreMissing(err) != nil {
+		} else if errs.ExceptMissing(err) != nil {
 			return asked, err
 		}
 	}
@@ -94,7 +95,7 @@ func (f folder) awaitRevoke(ctx context.Context, fence framework.Fence) error {
 // nodeOf finds a holder's node by its token.
 func (f folder) nodeOf(ctx context.Context, s *framework.Session, fence framework.Fence) (string, error) {
 	children, _, err := s.Children(ctx, f.path)
-	if ignoreMissing(err) != nil {
+	if errs.ExceptMissing(err) != nil {
 		return "", err
 	}
 	var reads []framework.Op

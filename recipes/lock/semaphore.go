@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 	"github.com/docent-go/docent/recipes/internal/line"
 )
 
@@ -58,7 +59,7 @@ func (sem *Semaphore) Contenders(ctx context.Context) ([]Contender, error) {
 	}
 	children, _, err := sem.client.Children(ctx, leaseFolder(sem.path))
 	if err != nil {
-		return nil, ignoreMissing(err)
+		return nil, errs.ExceptMissing(err)
 	}
 	var reads []framework.Op
 	for _, name := range orderLeases(children) {
@@ -72,7 +73,7 @@ func (sem *Semaphore) Contenders(ctx context.Context) ([]Contender, error) {
 	for _, node := range nodes {
 		if node.Err == nil {
 			leases = append(leases, line.Describe(node))
-		} else if ignoreMissing(node.Err) != nil {
+		} else if errs.ExceptMissing(node.Err) != nil {
 			return nil, node.Err
 		}
 	}
@@ -148,7 +149,7 @@ func (sem *Semaphore) checkRoom(ctx context.Context, s *framework.Session, limit
 	for synced := false; ; synced = true {
 		children, _, err := s.Children(ctx, leaseFolder(sem.path))
 		switch {
-		case ignoreMissing(err) != nil:
+		case errs.ExceptMissing(err) != nil:
 			return err
 		case len(orderLeases(children))+sem.count <= limit.n:
 			return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // A limit is how many leases a semaphore has.
@@ -28,7 +29,7 @@ func (l limit) get(ctx context.Context, c *framework.Client) (int, error) {
 		return l.n, err
 	}
 	data, _, err := c.Get(ctx, l.path)
-	if ignoreMissing(err) != nil {
+	if errs.ExceptMissing(err) != nil {
 		return 0, err
 	}
 	return l.decode(data)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // errLeaseDeleted means that somebody deleted a waiter's lease.
@@ -138,7 +139,7 @@ func (p *pool) list(ctx context.Context) {
 }
 
 func (p *pool) learn(listing framework.Result) {
-	if err := ignoreMissing(listing.Err); err != nil {
+	if err := errs.ExceptMissing(listing.Err); err != nil {
 		for _, b := range p.waiting {
 			b.err = err
 		}

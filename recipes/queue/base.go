@@ -11,6 +11,7 @@ import (
 	"github.com/docent-go/docent/codec"
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 var (
@@ -51,7 +52,7 @@ func newBase[T any](c *framework.Client, path string, cod codec.Codec[T], l layo
 		opt(&q.config)
 	}
 	if q.err = q.validate(); cod == nil {
-		q.err = invalid("the codec is nil")
+		q.err = errs.Invalid("the codec is nil")
 	}
 	return q
 }
@@ -73,7 +74,7 @@ func (q *base[T]) list(ctx context.Context, s *framework.Session) ([]string, err
 		return nil, err
 	}
 	names := slices.DeleteFunc(results[1].Children, func(name string) bool { return !q.layout.holds(name) })
-	return names, ignoreMissing(results[1].Err)
+	return names, errs.ExceptMissing(results[1].Err)
 }
 
 // commit applies steps exactly once while the session lives.

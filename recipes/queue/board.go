@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // A board that nobody uses stays a while, and longer the more it would cost to list again.
@@ -127,7 +128,7 @@ func (b *board) list(ctx context.Context, s *framework.Session, w *framework.Wat
 	w.Drain()
 	results, err := s.Pipeline(ctx, framework.ChildrenOp(b.path), framework.ChildrenOp(b.locks))
 	if err == nil {
-		err = errors.Join(ignoreMissing(results[0].Err), ignoreMissing(results[1].Err))
+		err = errors.Join(errs.ExceptMissing(results[0].Err), errs.ExceptMissing(results[1].Err))
 	}
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/telemetry"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // A Claim is the sole right to one item, until [Claim.Ack] or [Claim.Release].
@@ -74,7 +75,7 @@ func (c *Claim[T]) remove(ctx context.Context) error {
 	}
 	results, err := c.session.Pipeline(ctx, write)
 	if err == nil {
-		err = ignoreMissing(results[0].Err)
+		err = errs.ExceptMissing(results[0].Err)
 	} else if errors.Is(err, framework.ErrUnknownOutcome) {
 		// While the claim stands, no other consumer can have changed the node.
 		if stat, gone, failed := c.look(ctx); failed != nil {
@@ -94,7 +95,7 @@ func (c *Claim[T]) look(ctx context.Context) (stat framework.Stat, gone bool, er
 		return stat, false, err
 	}
 	stat = results[1].Stat
-	return stat, stat.Czxid != c.read.Stat.Czxid, errors.Join(results[0].Err, ignoreMissing(results[1].Err))
+	return stat, stat.Czxid != c.read.Stat.Czxid, errors.Join(results[0].Err, errs.ExceptMissing(results[1].Err))
 }
 
 // unlock ends the claim on the server.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // An itemLock is a claim's two ephemeral nodes. Curator's has the item's name,
@@ -55,7 +56,7 @@ func (l itemLock) giveBack(ctx context.Context) error {
 			return err
 		}
 		if err := l.session.Delete(ctx, l.path); !errors.Is(err, framework.ErrUnknownOutcome) {
-			return ignoreMissing(err)
+			return errs.ExceptMissing(err)
 		}
 	}
 }

@@ -1,10 +1,10 @@
 package queue
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // An Option changes a queue.
@@ -39,9 +39,9 @@ func (c *config) validate() error {
 	}
 	switch {
 	case c.locks == c.path:
-		return invalid("the lock path is the queue's own")
+		return errs.Invalid("the lock path is the queue's own")
 	case c.bounded && c.bound < 1:
-		return invalid("the bound must be at least 1")
+		return errs.Invalid("the bound must be at least 1")
 	}
 	return nil
 }
@@ -53,13 +53,4 @@ func (c *config) lock(name string) string { return framework.Join(c.locks, name)
 // is lost. It is among the locks, where Curator never looks.
 func (c *config) uniqueOp(name string) framework.Op {
 	return framework.CreateOp(c.lock(name), nil, framework.Protected(), framework.Ephemeral(), framework.Parents())
-}
-
-func invalid(reason string) error { return fmt.Errorf("%w: %s", framework.ErrInvalidArgument, reason) }
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, framework.ErrNoNode) {
-		return nil
-	}
-	return err
 }

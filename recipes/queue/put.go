@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 // put adds values, perNode to a node, under names that carry label.
@@ -42,7 +43,7 @@ func (q *base[T]) put(ctx context.Context, label string, values []T, perNode int
 // also raises the version of the queue's node, so two cannot use the same room.
 func (q *base[T]) putBounded(ctx context.Context, s *framework.Session, creates []framework.Op) error {
 	if len(creates) > q.bound {
-		return invalid(fmt.Sprintf("%d items can never fit a bound of %d", len(creates), q.bound))
+		return errs.Invalid(fmt.Sprintf("%d items can never fit a bound of %d", len(creates), q.bound))
 	}
 	select {
 	case q.door <- struct{}{}:
