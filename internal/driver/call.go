@@ -28,7 +28,7 @@ type Call struct {
 	// handled. It must not block.
 	Then func(*Call)
 
-	Response  wire.Response
+	Response  wire.Response // its Results may be given room beforehand
 	ReplySize int
 	// Err is ErrNotSent, ErrReplyLost, a *wire.TooLargeError or Gate's error.
 	// What the server said is in Response.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"sync"
@@ -165,29 +164,35 @@ func (r listening) Read(p []byte) (int, error) {
 func (l *Link) read() error {
 	in := bufio.NewReaderSize(listening{l}, ioBuffer)
 	for {
-		frame, err := wire.ReadFrame(in, l.session.cfg.MaxReply)
-		tooLarge, skipped := errors.AsType[*wire.TooLargeError](err)
-		if skipped {
-			frame, err = skipBody(in, tooLarge.Size)
-		}
-		if err == nil {
-			err = l.receive(frame, tooLarge)
-		}
-		if err != nil {
+		if err := l.readFrame(in); err != nil {
 			return err
 		}
 	}
 }
 
-// skipBody keeps only the header of a reply that is too large, so that one
-// call fails and the connection lives.
-func skipBody(in *bufio.Reader, size int) ([]byte, error) {
-	header := make([]byte, wire.HeaderSize)
-	if _, err := io.ReadFull(in, header); err != nil {
-		return nil, err
+// frames are lent for one reply at a time, so that an idle link keeps no large one.
+var frames = sync.Pool{New: func() any { return new([]byte) }}
+
+func (l *Link) readFrame(in *bufio.Reader) error {
+	size, err := wire.ReadLength(in, l.session.cfg.MaxReply)
+	skipped := 0
+	tooLarge, _ := errors.AsType[*wire.TooLargeError](err)
+	if tooLarge != nil {
+		// Only the header is kept, so that one call fails and the connection lives.
+		size, skipped = wire.HeaderSize, tooLarge.Size-wire.HeaderSize
+	} else if err != nil {
+		return err
 	}
-	_, err := in.Discard(size - len(header))
-	return header, err
+	frame := frames.Get().(*[]byte)
+	defer frames.Put(frame)
+	*frame = slices.Grow((*frame)[:0], size)[:size]
+	if err := wire.ReadBody(in, *frame); err != nil {
+		return err
+	}
+	if _, err := in.Discard(skipped); err != nil {
+		return err
+	}
+	return l.receive(*frame, tooLarge)
 }
 
 func (l *Link) receive(frame []byte, tooLarge *wire.TooLargeError) error {
@@ -219,6 +224,7 @@ func (l *Link) receive(frame []byte, tooLarge *wire.TooLargeError) error {
 		l.session.lastZxid.Store(header.Zxid)
 	}
 	if tooLarge != nil {
+		call.ReplySize = tooLarge.Size
 		call.finish(tooLarge)
 		return nil
 	}
@@ -227,9 +233,7 @@ func (l *Link) receive(frame []byte, tooLarge *wire.TooLargeError) error {
 
 func (l *Link) answer(call *Call, frame []byte) error {
 	call.ReplySize = len(frame)
-	if call.steps > 0 {
-		call.Response.Results = make([]wire.Response, 0, call.steps)
-	}
+	call.Response.Results = slices.Grow(call.Response.Results, call.steps)
 	err := wire.Decode(frame, &call.Response)
 	if err == nil && call.Response.Err == wire.OK && len(call.Response.Results) != call.steps {
 		err = fmt.Errorf("%w: results do not match the steps", wire.ErrMalformed)

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 )
@@ -55,7 +56,7 @@ func (c *coder) bool(v *bool) {
 	}
 }
 
-// bytes keeps nil apart from empty. Decoded bytes share the frame's memory.
+// bytes keeps nil apart from empty.
 func (c *coder) bytes(v *[]byte) {
 	n := int32(len(*v))
 	if *v == nil {
@@ -65,7 +66,8 @@ func (c *coder) bytes(v *[]byte) {
 	if !c.decoding {
 		c.buf = append(c.buf, *v...)
 	} else if n != -1 {
-		*v, _ = c.take(int(n))
+		b, _ := c.take(int(n))
+		*v = bytes.Clone(b)
 	}
 }
 

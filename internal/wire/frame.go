@@ -33,9 +33,9 @@ func SetXid(encoded []byte, xid int32) {
 	binary.BigEndian.PutUint32(encoded[4:], uint32(xid))
 }
 
-// Decode fills the zero record r from a frame without its length. Byte slices
-// in r share the frame's memory. A Response needs its Op set first, because
-// the frame does not carry it.
+// Decode fills the zero record r from a frame without its length. Nothing in r
+// shares the frame's memory. A Response needs its Op set first, because the
+// frame does not carry it.
 func Decode(frame []byte, r Record) error {
 	c := coder{buf: frame, decoding: true}
 	r.code(&c)
@@ -54,23 +54,38 @@ func (e *TooLargeError) Error() string {
 
 // ReadFrame reads one frame of at most limit bytes, and returns it without its length.
 func ReadFrame(r io.Reader, limit int) ([]byte, error) {
-	var prefix [4]byte
-	if _, err := io.ReadFull(r, prefix[:]); err != nil {
+	size, err := ReadLength(r, limit)
+	if err != nil {
 		return nil, err
 	}
-	size := int(int32(binary.BigEndian.Uint32(prefix[:])))
-	if size < 0 {
-		return nil, ErrMalformed
-	}
-	if size > limit {
-		return nil, &TooLargeError{Size: size, Limit: limit}
-	}
 	frame := make([]byte, size)
-	if _, err := io.ReadFull(r, frame); err != nil {
-		if errors.Is(err, io.EOF) {
-			err = io.ErrUnexpectedEOF // The length has promised a body.
-		}
+	if err := ReadBody(r, frame); err != nil {
 		return nil, err
 	}
 	return frame, nil
+}
+
+// ReadLength is the first half of [ReadFrame].
+func ReadLength(r io.Reader, limit int) (int, error) {
+	var prefix [4]byte
+	if _, err := io.ReadFull(r, prefix[:]); err != nil {
+		return 0, err
+	}
+	size := int(int32(binary.BigEndian.Uint32(prefix[:])))
+	if size < 0 {
+		return 0, ErrMalformed
+	}
+	if size > limit {
+		return 0, &TooLargeError{Size: size, Limit: limit}
+	}
+	return size, nil
+}
+
+// ReadBody is the second half, into the caller's memory.
+func ReadBody(r io.Reader, body []byte) error {
+	_, err := io.ReadFull(r, body)
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF // The length has promised a body.
+	}
+	return err
 }

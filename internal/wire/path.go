@@ -15,21 +15,30 @@ func ValidatePath(path string) error {
 	if !strings.HasPrefix(path, "/") {
 		return errors.New(`it must start with "/"`)
 	}
-	if !utf8.ValidString(path) {
-		return errors.New("it is not valid UTF-8")
-	}
-	for part := range strings.SplitSeq(path[1:], "/") {
-		switch part {
-		case "":
-			return errors.New(`it has a doubled or trailing "/"`)
-		case ".", "..":
-			return fmt.Errorf("%q cannot name a node", part)
-		}
-	}
+	start := 1 // of the present name
 	for at, r := range path {
-		if !ValidRune(r) {
+		switch {
+		case r == '/' && at > 0:
+			if err := validateName(path[start:at]); err != nil {
+				return err
+			}
+			start = at + 1
+		case ValidRune(r):
+		case !utf8.ValidString(path):
+			return errors.New("it is not valid UTF-8")
+		default:
 			return fmt.Errorf("character %#U at byte %d is not allowed", r, at)
 		}
+	}
+	return validateName(path[start:])
+}
+
+func validateName(name string) error {
+	switch name {
+	case "":
+		return errors.New(`it has a doubled or trailing "/"`)
+	case ".", "..":
+		return fmt.Errorf("%q cannot name a node", name)
 	}
 	return nil
 }

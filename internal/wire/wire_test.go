@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,7 +88,9 @@ func TestRecordsRoundTripAndRefuseTruncation(t *testing.T) {
 	check := func(want wire.Record, blank func() wire.Record) {
 		frame := encode(want)
 		got := blank()
-		require.NoError(t, wire.Decode(frame, got))
+		reused := slices.Clone(frame)
+		require.NoError(t, wire.Decode(reused, got))
+		clear(reused)
 		assert.Equal(t, want, got)
 		for n := range frame {
 			require.ErrorIs(t, wire.Decode(frame[:n], blank()), wire.ErrMalformed, "%d bytes of %+v", n, want)
