@@ -125,8 +125,8 @@ func isOutcome(cause error) bool {
 	return ok && !slices.Contains([]error{ErrBusy, ErrSessionLost, ErrClosed}, error(kind))
 }
 
-func ignore(err, harmless error) error {
-	if errors.Is(err, harmless) {
+func ignore(err error, harmless ...error) error {
+	if slices.ContainsFunc(harmless, func(kind error) bool { return errors.Is(err, kind) }) {
 		return nil
 	}
 	return err

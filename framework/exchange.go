@@ -30,11 +30,12 @@ type exchange struct {
 // errInterrupted means that an attempt's connection ended.
 var errInterrupted = errors.New("interrupted")
 
-func (v *view) newExchange(ops ...Op) (*exchange, error) {
+// newExchange takes spare room only for a single Op.
+func (v *view) newExchange(spare room, ops ...Op) (*exchange, error) {
 	x := &exchange{view: v, plans: make([]*plan, len(ops)), results: make([]Result, len(ops))}
 	for i, op := range ops {
 		var err error
-		if x.plans[i], err = v.plan(op); err == nil && i > 0 && op.writes() {
+		if x.plans[i], err = v.plan(op, spare); err == nil && i > 0 && op.writes() {
 			err = invalid("only the first step of a pipeline may write")
 		}
 		if err != nil {
@@ -48,7 +49,7 @@ func (v *view) newExchange(ops ...Op) (*exchange, error) {
 func (v *view) exchange(ctx context.Context, ops ...Op) ([]Result, error) {
 	first := &ops[0]
 	trace := v.core.telemetry.StartCall(ctx, first.name(), first.path, max(len(first.steps), len(ops)))
-	x, err := v.newExchange(ops...)
+	x, err := v.newExchange(room{}, ops...)
 	if err == nil {
 		x.trace = trace
 		err = x.run(ctx)

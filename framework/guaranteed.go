@@ -22,7 +22,7 @@ func (v *view) deleteSurely(ctx context.Context, op Op) error {
 		err := client.deleteOnce(op, conn, seen)
 		c.telemetry.PendingDeletes.Add(c.ctx, -1)
 		outcome <- err
-		if ignore(ignore(err, ErrNoNode), ErrClosed) != nil {
+		if ignore(err, ErrNoNode, ErrClosed) != nil {
 			c.log.Warn("a guaranteed delete was refused", "error", err)
 		}
 	}) {

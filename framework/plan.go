@@ -15,8 +15,19 @@ type plan struct {
 	view    *view
 	op      Op
 	request wire.Request
-	steps   []step
 	fences  []*Hold
+	room
+}
+
+// room is the working memory of a batch, which one may leave to the next.
+type room struct {
+	steps     []step
+	requests  []wire.Request
+	responses []wire.Response
+}
+
+func (r *room) reserve(steps int) {
+	*r = room{slices.Grow(r.steps[:0], steps), slices.Grow(r.requests[:0], steps), slices.Grow(r.responses[:0], steps)}
 }
 
 // A step is one part of the request, or all of it.
@@ -35,9 +46,10 @@ const (
 	fencing
 )
 
-func (v *view) plan(op Op) (*plan, error) {
-	p := &plan{view: v, op: op, request: wire.Request{Op: op.kind}}
+func (v *view) plan(op Op, spare room) (*plan, error) {
+	p := &plan{view: v, op: op, request: wire.Request{Op: op.kind}, room: spare}
 	if !p.isBatch() {
+		p.steps = p.steps[:0]
 		if err := p.add(&p.op, 0); err != nil {
 			return nil, err
 		}
@@ -48,7 +60,8 @@ func (v *view) plan(op Op) (*plan, error) {
 		}
 		return p, nil
 	}
-	p.steps, p.request.Ops = make([]step, 0, len(op.steps)), make([]wire.Request, 0, len(op.steps))
+	p.reserve(len(op.steps))
+	p.request.Ops = p.requests
 	for i := range op.steps {
 		inner := &op.steps[i]
 		err := fits(op.kind, inner)
@@ -152,6 +165,7 @@ func (p *plan) call() (*driver.Call, error) {
 	if limit := p.view.core.maxRequest; call.Size() > limit {
 		return nil, fmt.Errorf("%w: a request of %d bytes, where the limit is %d", ErrTooLarge, call.Size(), limit)
 	}
+	call.Response.Results = p.responses
 	if len(p.fences) > 0 {
 		call.Gate = p.checkFences
 	}

@@ -17,7 +17,7 @@ const (
 // Read runs any number of [GetOp] and [ChildrenOp] in batches, several at a
 // time, and returns a result for each. A node that is missing, unreadable or
 // too large has that error in its own result. The results are not one
-// snapshot, and their Data may share memory with each other's.
+// snapshot.
 func (v *view) Read(ctx context.Context, ops ...Op) ([]Result, error) {
 	// A server is very slow with a reply of many megabytes. So until sizes are
 	// known, only a small share of the reads is under way.
@@ -68,32 +68,49 @@ func (r *reader) work(ctx context.Context) {
 	}
 }
 
-func (r *reader) read(ctx context.Context, from, to int) error {
-	x, err := r.view.newExchange(Op{kind: wire.OpMultiRead, steps: r.ops[from:to]})
+// rooms spare the collector: a small node takes several times its size to read.
+var rooms = sync.Pool{New: func() any { return new(room) }}
+
+// fetch reads one batch, and returns the size of its reply.
+func (r *reader) fetch(ctx context.Context, ops []Op, results []Result) (size int, err error) {
+	// A server answers a plain read from its cache, which counts for a large value.
+	request, alone := ops[0], len(ops) == 1 && fits(wire.OpMultiRead, &ops[0]) == nil
+	if !alone {
+		request = Op{kind: wire.OpMultiRead, steps: ops}
+	}
+	spare := rooms.Get().(*room)
+	x, err := r.view.newExchange(*spare, request)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	x.results[0].Steps = r.results[from:to]
-	if err = x.run(ctx); err == nil {
-		err = x.results[0].Err
+	if !alone {
+		x.results[0].Steps = results
 	}
-	switch count := to - from; {
+	if err := x.run(ctx); err != nil {
+		return 0, err // A reply may yet come into the room.
+	}
+	*spare = x.plans[0].room
+	rooms.Put(spare)
+	if err = x.results[0].Err; alone {
+		results[0], err = x.results[0], ignore(err, ErrNoNode, ErrNoAuth, ErrTooLarge)
+	}
+	return x.size, err
+}
+
+func (r *reader) read(ctx context.Context, from, to int) error {
+	count := to - from
+	switch size, err := r.fetch(ctx, r.ops[from:to], r.results[from:to]); {
 	case err == nil:
-		r.resize(batchBytes * count / x.size)
+		r.resize(batchBytes * count / size)
 		return nil
-	case !errors.Is(err, ErrTooLarge):
+	case !errors.Is(err, ErrTooLarge) || count == 1:
 		return err
-	case count == 1:
-		op := &r.ops[from]
-		r.results[from] = Result{Path: op.path, Err: &Error{Op: op.name(), Path: op.path, Err: errors.Unwrap(err)}}
-		return nil
-	default:
-		r.resize(count / 2)
-		if err := r.read(ctx, from, from+count/2); err != nil {
-			return err
-		}
-		return r.read(ctx, from+count/2, to)
 	}
+	r.resize(count / 2)
+	if err := r.read(ctx, from, from+count/2); err != nil {
+		return err
+	}
+	return r.read(ctx, from+count/2, to)
 }
 
 func (r *reader) resize(batch int) {

@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"runtime"
 	"slices"
 
 	"github.com/docent-go/docent/internal/driver"
@@ -94,16 +95,13 @@ func (r *registry) setWatches(watches wire.Watches) []*driver.Call {
 	return calls
 }
 
-// arm registers watches before they are set, since the events that setting
-// them fires come before the reply.
-func (r *registry) arm(w *Watcher, watches wire.Watches) []*driver.Call {
+// arm sets watches, and registers them while the server is at work. The events
+// that setting them fires wait for the lock, and so find them.
+func (r *registry) arm(link *driver.Link, w *Watcher, watches wire.Watches) (calls []*driver.Call, queued bool) {
 	defer r.report()
 	var checks []*driver.Call
-	register := func(paths []string, kind watchKinds) []string {
-		for _, path := range paths {
-			r.add(w, path, kind)
-		}
-		if kind == watchChild || len(r.recursive.m) == 0 {
+	uncovered := func(paths []string, kind watchKinds) []string {
+		if len(r.recursive.m) == 0 {
 			return paths
 		}
 		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
@@ -114,10 +112,16 @@ func (r *registry) arm(w *Watcher, watches wire.Watches) []*driver.Call {
 			return covered
 		})
 	}
-	watches.Data = register(watches.Data, watchData)
-	watches.Exist = register(watches.Exist, watchExist)
-	watches.Child = register(watches.Child, watchChild)
-	return append(r.setWatches(watches), checks...)
+	sent := watches
+	sent.Data, sent.Exist = uncovered(watches.Data, watchData), uncovered(watches.Exist, watchExist)
+	calls, queued = sendAll(link, append(r.setWatches(sent), checks...)...)
+	runtime.Gosched() // With one processor, the link would not write until the end.
+	for i, paths := range [...][]string{watches.Data, watches.Exist, watches.Child} {
+		for _, path := range paths {
+			r.add(w, path, 1<<i)
+		}
+	}
+	return calls, queued
 }
 
 // catchUp stands in for setWatches on a path that a recursive watch covers. It
@@ -143,7 +147,7 @@ func (r *registry) catchUp(path string, kind watchKinds, zxid int64) *driver.Cal
 	return call
 }
 
-func (r *registry) addRecursive(w *Watcher, path string) []*driver.Call {
+func (r *registry) addRecursive(link *driver.Link, w *Watcher, path string) (calls []*driver.Call, queued bool) {
 	defer r.report()
 	r.add(w, path, watchRecursive)
 	kinds := r.byPath.m[path].wanted() & (watchRecursive | watchChild)
@@ -154,7 +158,7 @@ func (r *registry) addRecursive(w *Watcher, path string) []*driver.Call {
 	}
 	watches := wire.Watches{Zxid: r.session.driver.LastZxid()}
 	include(&watches, path, kinds)
-	return r.setWatches(watches)
+	return sendAll(link, r.setWatches(watches)...)
 }
 
 // removals returns the requests that take one batch of unwanted watches off

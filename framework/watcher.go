@@ -112,8 +112,8 @@ func (w *Watcher) Arm(ctx context.Context, zxid int64, watches Watches) error {
 			}
 		}
 	}
-	return w.set(ctx, "setWatches", "", func() []*driver.Call {
-		return w.session.watches.arm(w, wire.Watches{Zxid: zxid, Data: lists[0], Exist: lists[1], Child: lists[2]})
+	return w.set(ctx, "setWatches", "", func(link *driver.Link) ([]*driver.Call, bool) {
+		return w.session.watches.arm(link, w, wire.Watches{Zxid: zxid, Data: lists[0], Exist: lists[1], Child: lists[2]})
 	})
 }
 
@@ -126,18 +126,18 @@ func (w *Watcher) Recursive(ctx context.Context, path string) error {
 		return &Error{Op: "addWatch", Path: path, Err: err}
 	}
 	w.Follow()
-	return w.set(ctx, "addWatch", path, func() []*driver.Call {
-		return w.session.watches.addRecursive(w, absolute)
+	return w.set(ctx, "addWatch", path, func(link *driver.Link) ([]*driver.Call, bool) {
+		return w.session.watches.addRecursive(link, w, absolute)
 	})
 }
 
-// set sends the calls that register makes, in one step with their registration.
-func (w *Watcher) set(ctx context.Context, name, path string, register func() []*driver.Call) error {
+// set has send queue calls and register their watches, in one step.
+func (w *Watcher) set(ctx context.Context, name, path string, send func(*driver.Link) ([]*driver.Call, bool)) error {
 	return w.view.traced(ctx, name, path, 1, func(ctx context.Context) error {
 		calls, err := w.view.insist(ctx, func(link *driver.Link) ([]*driver.Call, bool) {
 			w.session.watches.mu.Lock()
 			defer w.session.watches.mu.Unlock()
-			return sendAll(link, register()...)
+			return send(link)
 		})
 		for _, call := range calls {
 			if err == nil && call.Response.Op != wire.OpExists {
