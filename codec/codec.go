@@ -46,12 +46,12 @@ func (f funcs[T]) Encode(v T) ([]byte, error)    { return f.encode(v) }
 func (f funcs[T]) Decode(data []byte) (T, error) { return f.decode(data) }
 
 // Bytes passes data through unchanged. Decode returns a copy.
-func Bytes() Codec[[]byte] {
-	return New(
-		func(v []byte) ([]byte, error) { return v, nil },
-		func(data []byte) ([]byte, error) { return bytes.Clone(data), nil },
-	)
-}
+func Bytes() Codec[[]byte] { return verbatim{} }
+
+type verbatim struct{}
+
+func (verbatim) Encode(v []byte) ([]byte, error)    { return v, nil }
+func (verbatim) Decode(data []byte) ([]byte, error) { return bytes.Clone(data), nil }
 
 // String holds UTF-8 text, and refuses anything else. Decode drops a leading
 // byte-order mark and turns CRLF into LF; use Bytes to keep them. An empty

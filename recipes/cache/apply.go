@@ -77,7 +77,7 @@ func (g *engine[T]) setChildren(parent *entry[T], names []string) error {
 	path := prefix
 	for _, name := range names {
 		path = append(path[:len(prefix)], name...)
-		if child := g.store.entries[string(path)]; child != nil {
+		if child := g.store.entries.get(string(path)); child != nil {
 			child.listed = true
 		} else if _, err := g.adopt(parent, string(path)); err != nil {
 			return err
@@ -106,7 +106,7 @@ func (g *engine[T]) remove(e *entry[T]) {
 	}
 	e.gone = true
 	above, _ := framework.Split(e.path)
-	g.store.unlink(g.store.entries[above], e)
+	g.store.unlink(g.store.entries.get(above), e)
 	if !g.recursive {
 		g.watcher.Forget(e.path)
 	}

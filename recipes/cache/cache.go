@@ -119,7 +119,8 @@ func (c *Cache[T]) failure(err error) error {
 // node's Err may say why. Get allocates nothing and never waits for the network.
 func (c *Cache[T]) Get(path string) (node Node[T], ok bool) {
 	r := c.store.get(path)
-	return r.node(path), r.hasValue()
+	r.fill(&node, path)
+	return node, r.hasValue()
 }
 
 // Len counts the cached nodes, with or without a value. In a tree, the root is one.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -157,6 +158,52 @@ func TestSeesAWriteBetweenTwoBatchesOfOneLoad(t *testing.T) {
 	r.converges(tree, "/t")
 	r.put(path(999), "last")
 	r.converges(tree, "/t")
+}
+
+// A large load reads one round while it applies and watches the one before.
+func TestWatchesEveryNodeOfALargeTreeThatChangesDuringItsLoad(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	const folders, size = 100, 100
+	folder := r.fill("/t", folders)
+	for i := range folders {
+		r.fill(folder(i), size)
+	}
+	var mu sync.Mutex
+	random, left := rand.New(rand.NewPCG(1, 0)), 120
+	r.link.OnFrame(func(f zktest.Frame) zktest.Action {
+		mu.Lock()
+		defer mu.Unlock()
+		if f.Kind != zktest.Reply || f.Op != "multiRead" || left == 0 {
+			return zktest.Pass
+		}
+		dir := folder(random.IntN(folders))
+		switch left--; left % 3 {
+		case 0:
+			r.put(f.Steps[0].Path, strconv.Itoa(left))
+		case 1:
+			r.put(f.Steps[0].Path+"/child", "")
+		default:
+			r.delete(dir)
+			r.fill(dir, size/2)
+		}
+		return zktest.Pass
+	})
+	tree := r.tree("/t")
+	mu.Lock()
+	assert.Less(t, left, 80)
+	left = 0
+	mu.Unlock()
+	r.converges(tree, "/t")
+
+	paths := slices.Collect(maps.Keys(values(tree)))
+	each(t, r.writer, len(paths), func(i int) framework.Op { return framework.SetOp(paths[i], []byte("again")) })
+	r.converges(tree, "/t")
+	each(t, r.writer, len(paths), func(i int) framework.Op { return framework.CreateOp(paths[i]+"/last", nil) })
+	r.converges(tree, "/t")
+	r.delete("/t")
+	r.converges(tree, "/t")
+	r.eventually("only the root is watched", func() bool { return r.srv.WatchCount() == 1 })
 }
 
 func TestCatchesUpWhenTheLinkBreaksAgainWhileWatchesAreRestored(t *testing.T) {

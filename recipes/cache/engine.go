@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -30,7 +29,7 @@ const (
 
 // The engine keeps a store equal to the server. A notification only marks a
 // node as needing a read, and only reads change the store, so notifications may
-// be late, repeated or needless. All of it runs on one goroutine.
+// be late, repeated or needless. Only its requests run on other goroutines.
 type engine[T any] struct {
 	config
 	store   *store[T]
@@ -42,8 +41,8 @@ type engine[T any] struct {
 
 	session *framework.Session
 	watcher *framework.Watcher
-	arming  sync.WaitGroup
-	armErr  error
+	rounds  sync.WaitGroup
+	ops     []framework.Op // room for the round that is being fetched
 }
 
 func newEngine[T any](cfg config, s *store[T], decode decoder[T], log *slog.Logger) *engine[T] {
@@ -120,14 +119,9 @@ func (g *engine[T]) catchUp(ctx context.Context, in *inbox) error {
 			return err
 		}
 	}
-	var err error
-	for len(g.queue) > 0 && err == nil {
-		err = g.round(ctx)
-	}
-	if err = cmp.Or(g.armed(), err); err != nil {
+	if err := g.drain(ctx); err != nil {
 		return err
 	}
-	g.queue = nil
 	if g.requireRoot && !g.loaded {
 		if err := g.checkRoot(); err != nil {
 			return err
@@ -151,7 +145,7 @@ func (g *engine[T]) checkRoot() error {
 
 // notice marks what a notification puts in doubt.
 func (g *engine[T]) notice(event framework.Event) (err error) {
-	e, needs := g.store.entries[event.Path], needAll
+	e, needs := g.store.entries.get(event.Path), needAll
 	switch {
 	case g.shape == childNames:
 	case e == nil && g.recursive && event.Type != framework.NodeDeleted:
@@ -173,7 +167,7 @@ func (g *engine[T]) notice(event framework.Event) (err error) {
 // discover returns the entry for a path below the root, unless that is left
 // out. It adds missing ancestors: the server does not announce an unreadable one.
 func (g *engine[T]) discover(path string) (*entry[T], error) {
-	if e := g.store.entries[path]; e != nil || g.level(path) > g.depth {
+	if e := g.store.entries.get(path); e != nil || g.level(path) > g.depth {
 		return e, nil
 	}
 	above, _ := framework.Split(path)

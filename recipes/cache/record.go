@@ -20,15 +20,21 @@ type record[T any] struct {
 
 func (r *record[T]) hasValue() bool { return r != nil && r.version != 0 }
 
-func (r *record[T]) node(path string) Node[T] {
+func (r *record[T]) node(path string) (node Node[T]) {
+	r.fill(&node, path)
+	return node
+}
+
+// fill writes in place, since each copy of a Node costs as much as finding it.
+func (r *record[T]) fill(node *Node[T], path string) {
 	if r == nil {
-		return Node[T]{}
+		return
 	}
-	node := Node[T]{Path: path, Value: r.value, Stat: r.stat}
+	node.Path, node.Value = path, r.value
+	node.Stat = r.stat
 	if r.fault != nil {
 		node.Err = r.fault
 	}
-	return node
 }
 
 // faults returns a copy of the record's fault, which may be empty.
@@ -84,8 +90,14 @@ func decoding[T any](cod codec.Codec[T]) decoder[T] {
 	if cod == nil {
 		return nil
 	}
+	// What was read is the cache's own, and need not be copied again.
+	if same, ok := any(decoder[[]byte](dataOf)).(decoder[T]); ok && any(cod) == codec.Bytes() {
+		return same
+	}
 	return func(r *framework.Result) (T, error) { return cod.Decode(r.Data) }
 }
+
+func dataOf(r *framework.Result) ([]byte, error) { return r.Data, nil }
 
 func sortedNames(r *framework.Result) ([]string, error) {
 	slices.Sort(r.Children)

@@ -27,14 +27,11 @@ type item[T any] struct {
 // A store is the state that the engine shares with readers. Only the engine
 // changes the tree, so it reads that without a lock.
 type store[T any] struct {
-	root   *entry[T] // stays while the node is missing
-	size   atomic.Int64
-	synced atomic.Bool
-	loaded chan struct{} // closed when first synced
-
-	// index is held for one map operation at a time, so that Get waits for no snapshot.
-	index   sync.RWMutex
-	entries map[string]*entry[T]
+	root    *entry[T] // stays while the node is missing
+	entries *index[T]
+	size    atomic.Int64
+	synced  atomic.Bool
+	loaded  chan struct{} // closed when first synced
 
 	mu          sync.Mutex                // orders changes, snapshots and subscriptions
 	children    map[*entry[T]][]*entry[T] // of those that have any
@@ -49,16 +46,14 @@ func newStore[T any](m *monitor) *store[T] {
 	root, loaded := &entry[T]{path: m.cfg.root}, make(chan struct{})
 	return &store[T]{
 		root: root, loaded: loaded, caughtUp: loaded, monitor: m,
-		entries:     map[string]*entry[T]{root.path: root},
+		entries:     newIndex(root),
 		children:    make(map[*entry[T]][]*entry[T]),
 		subscribers: make(map[*subscriber[T]]struct{}),
 	}
 }
 
 func (s *store[T]) get(path string) *record[T] {
-	s.index.RLock()
-	e := s.entries[path]
-	s.index.RUnlock()
+	e := s.entries.get(path)
 	if e == nil {
 		return nil
 	}
@@ -71,9 +66,7 @@ func (s *store[T]) link(parent *entry[T], path string) *entry[T] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.children[parent] = append(s.children[parent], e)
-	s.index.Lock()
-	defer s.index.Unlock()
-	s.entries[path] = e
+	s.entries.add(e)
 	return e
 }
 
@@ -89,9 +82,7 @@ func (s *store[T]) unlink(parent, e *entry[T]) {
 	if s.children[parent] = siblings[:last]; last == 0 {
 		delete(s.children, parent)
 	}
-	s.index.Lock()
-	defer s.index.Unlock()
-	delete(s.entries, e.path)
+	s.entries.remove(e)
 }
 
 // publish replaces an entry's record, and tells the subscribers.
