@@ -74,8 +74,8 @@ func (s *Session) CleanUp(fn func(ctx context.Context) error) *Cleanup { return 
 
 // Discard deletes ephemeral nodes of this session, whatever becomes of the
 // connection. The deletes go ahead of any request made after Discard returns,
-// unless the connection fails. They may be sent twice, so the names must be
-// ones that nobody uses again, such as [Protected] ones.
+// unless they have to be sent again. So the names must be ones that nobody uses
+// again, such as [Protected] ones. Those that are ready together go as one request.
 func (s *Session) Discard(paths ...string) *Cleanup {
 	cleanup := s.pinned.newCleanup()
 	deletes := make([]wire.Request, len(paths))
@@ -101,7 +101,10 @@ func (s *Session) Discard(paths ...string) *Cleanup {
 
 	// Nearly always the first try succeeds, and needs no goroutine.
 	if conn, _ := s.connection(); conn.link != nil && len(paths) > 0 {
-		calls := newCalls(deletes)
+		calls := make([]*driver.Call, len(deletes))
+		for i := range deletes {
+			calls[i] = driver.NewDiscard(deletes[i].Path)
+		}
 		calls[len(calls)-1].Then = func(*driver.Call) {
 			if answered(calls) && verdict(calls) == nil {
 				cleanup.finish(nil)

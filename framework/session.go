@@ -92,7 +92,8 @@ func newSession(c *core) *session {
 	s.ctx, s.cancel = context.WithCancelCause(c.ctx)
 	s.watches.session, s.folders.session = s, s
 	s.driver = driver.NewSession(driver.Config{
-		Servers: c.servers, Auth: c.auth, Timeout: c.sessionTimeout, ReadOnly: c.readOnly, MaxReply: c.maxReply,
+		Servers: c.servers, Auth: c.auth, Timeout: c.sessionTimeout, ReadOnly: c.readOnly,
+		MaxRequest: c.maxRequest, MaxReply: c.maxReply,
 	}, s)
 	return s
 }

@@ -36,6 +36,7 @@ type Call struct {
 
 	frame    []byte
 	steps    int
+	discards string // the path, if it is a discard
 	xid      int32
 	queuedAt time.Time
 	state    atomic.Int32

@@ -101,7 +101,7 @@ func (l *Link) write() error {
 // fill moves queued requests into buf, from where they count as sent.
 func (l *Link) fill(buf []byte) []byte {
 	for len(buf) < ioBuffer && l.ctx.Err() == nil {
-		call := l.pop(&l.queue)
+		call := l.next()
 		if call == nil {
 			break
 		}
@@ -137,6 +137,10 @@ func (l *Link) fill(buf []byte) []byte {
 func (l *Link) pop(calls *[]*Call) *Call {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return shift(calls)
+}
+
+func shift(calls *[]*Call) *Call {
 	if len(*calls) == 0 {
 		return nil
 	}

@@ -28,11 +28,11 @@ var (
 
 // Config is what a session needs.
 type Config struct {
-	Servers  *Servers
-	Auth     *Auth
-	Timeout  time.Duration // asked for; the server has the last word
-	ReadOnly bool          // whether a server without a quorum will do
-	MaxReply int
+	Servers              *Servers
+	Auth                 *Auth
+	Timeout              time.Duration // asked for; the server has the last word
+	ReadOnly             bool          // whether a server without a quorum will do
+	MaxRequest, MaxReply int
 }
 
 // A Listener follows a session. Its methods must not block.

@@ -16,7 +16,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const timeout = 12 * time.Second
+const (
+	timeout       = 12 * time.Second
+	smallestLimit = 1024
+)
 
 // A stage runs a session in fake time, and lets the test play its server.
 type stage struct {
@@ -42,7 +45,7 @@ func play(t *testing.T, test func(*stage)) {
 		s := &stage{T: t, dialed: make(chan net.Conn), links: make(chan *Link, 1), ended: make(chan error, 1)}
 		servers := &Servers{Dial: s.dial}
 		servers.Set([]string{"zk.test:2181"})
-		s.session = NewSession(Config{Servers: servers, Auth: new(Auth), Timeout: time.Minute, MaxReply: 1024}, s)
+		s.session = NewSession(Config{Servers: servers, Auth: new(Auth), Timeout: time.Minute, MaxRequest: smallestLimit, MaxReply: smallestLimit}, s)
 		stopped := make(chan struct{})
 		go func() { s.ended <- s.session.Run(); close(stopped) }()
 		defer func() { s.session.End(context.Canceled); <-stopped }()

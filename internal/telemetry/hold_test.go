@@ -50,7 +50,7 @@ func TestWaitShowsItsPlaceAndLinksToTheHolder(t *testing.T) {
 			return err
 		})
 	}()
-	waiter.awaitReply(zktest.Op("multiRead"))
+	waiter.awaitReply(func(f zktest.Frame) bool { return f.Op == "getData" && !f.Watch && f.Path != between })
 	waiter.await(1, "zookeeper.lock.waiters", "zookeeper.recipe.name", "orders")
 	contenders, err := m.Contenders(t.Context())
 	require.NoError(t, err)
