@@ -2,8 +2,8 @@ package barrier
 
 import (
 	"context"
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/recipes/internal/errs"
@@ -11,8 +11,10 @@ import (
 
 const readyName = "ready"
 
-// memberName matches Curator's names and ours, and kazoo's, which have no dashes.
-var memberName = regexp.MustCompile(`^[0-9a-f-]{32,36}$`)
+// isMember knows Curator's names and ours, and kazoo's, which have no dashes.
+func isMember(name string) bool {
+	return len(name) >= 32 && len(name) <= 36 && strings.Trim(name, "0123456789abcdef-") == ""
+}
 
 // newMemberName returns a UUID that sorts after Curator's. Its members expect
 // the lowest node to go last, and ours go at once.
@@ -42,7 +44,7 @@ func (d *Double) survey(ctx context.Context, s *framework.Session, w *framework.
 	folder, ready, listing := results[len(first)], results[len(first)+1], results[len(first)+2]
 	r := &round{session: s, folder: folder, ready: ready.Stat, zxid: ready.Zxid}
 	for _, name := range listing.Children {
-		if memberName.MatchString(name) {
+		if isMember(name) {
 			r.members = append(r.members, framework.Join(d.path, name))
 		}
 	}
