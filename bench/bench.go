@@ -9,6 +9,7 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/docent-go/docent/bench/internal/cores"
 	"github.com/docent-go/docent/bench/internal/delay"
 )
 
@@ -29,6 +30,8 @@ type plan struct {
 	rounds int
 	time   time.Duration // of one trial
 	warm   time.Duration // of each common warm-up; zero also skips each row's own
+	// The cores that each side keeps to; nil if they share them all.
+	serverCores, clientCores cores.Set
 }
 
 // A bench holds the processes that all rows share.
@@ -44,6 +47,9 @@ type bench struct {
 
 func start(ctx context.Context, p plan) (_ *bench, err error) {
 	b := &bench{plan: p, sites: map[bool]*site{}}
+	if err := b.clientCores.Enter(); err != nil {
+		return nil, err
+	}
 	if b.dir, err = os.MkdirTemp("", "docent-bench-"); err != nil {
 		return nil, err
 	}
@@ -73,19 +79,46 @@ func (b *bench) site(ctx context.Context, net network) (*site, error) {
 	if s := b.sites[net.ensemble]; s != nil {
 		return s, nil
 	}
+	if err := b.serverCores.Enter(); err != nil {
+		return nil, err
+	}
 	s, err := startSite(ctx, net.ensemble, b.proxy)
 	if err != nil {
 		return nil, err
 	}
 	b.sites[net.ensemble] = s
+	if err := b.clientCores.Enter(); err != nil {
+		return nil, err
+	}
 	if b.warm > 0 {
 		for _, r := range warmUps {
-			if _, err := b.trial(b.stage(ctx, s, r), r.job, curator, s.direct, b.warm); err != nil {
+			if err := b.warmUp(b.stage(ctx, s, r), r.job); err != nil {
 				return nil, fmt.Errorf("warm up: %w", err)
 			}
 		}
 	}
 	return s, nil
+}
+
+func (b *bench) warmUp(s stage, j job) error {
+	return withNodes(s, j, func() (err error) {
+		for began := time.Now(); err == nil && time.Since(began) < b.warm; {
+			_, err = b.trial(s, j, j.subject, s.direct, b.warm)
+		}
+		return err
+	})
+}
+
+// withNodes makes the nodes that all of a job's trials share, for the time of fn.
+func withNodes(s stage, j job, fn func() error) error {
+	if !j.shared {
+		return fn()
+	}
+	err := j.build(s)
+	if err == nil {
+		err = fn()
+	}
+	return errors.Join(err, s.clear())
 }
 
 func (b *bench) stage(ctx context.Context, s *site, r row) stage {
@@ -94,27 +127,29 @@ func (b *bench) stage(ctx context.Context, s *site, r row) stage {
 	return stage{s, r.spec, ctx}
 }
 
-// measure runs a row's entrants in turn, round after round.
-func (b *bench) measure(ctx context.Context, r row) (_ result, err error) {
+func (b *bench) measure(ctx context.Context, r row) (res result, err error) {
 	site, err := b.site(ctx, r.net)
 	if err != nil {
 		return result{}, err
 	}
-	s, servers := b.stage(ctx, site, r), site.direct
-	if r.net.delayed {
-		servers = site.delayed
-	}
-	if r.job.shared {
-		defer func() { err = errors.Join(err, s.clear()) }()
-		if err := r.job.build(s); err != nil {
-			return result{}, err
-		}
-	}
+	s := b.stage(ctx, site, r)
+	err = withNodes(s, r.job, func() error {
+		res, err = b.takeTurns(s, r)
+		return err
+	})
+	return res, err
+}
 
+// takeTurns runs a row's entrants in turn, round after round.
+func (b *bench) takeTurns(s stage, r row) (result, error) {
+	servers := s.direct
+	if r.net.delayed {
+		servers = s.delayed
+	}
 	entrants := append([]entrant{r.job.subject}, r.job.peers...)
 	if b.warm > 0 {
 		// Without the delay, the same time has many more operations for the compilers.
-		quickest := site.direct
+		quickest := s.direct
 		if r.job.arrange != nil {
 			quickest = servers
 		}

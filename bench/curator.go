@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,10 @@ var javaSources embed.FS
 
 // debianJars name whatever else they need in their manifests.
 var debianJars = []string{"curator-recipes", "curator-x-discovery", "zookeeper", "slf4j-nop"}
+
+// jvmFlags, for the servers and for Curator, give a heap that need not grow
+// during a trial, and the collector that a JVM would choose on a larger machine.
+var jvmFlags = []string{"-Xms1g", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"}
 
 type (
 	jvmRequest struct {
@@ -56,8 +61,8 @@ func startJVM(ctx context.Context, dir string) (*jvm, error) {
 	if out, err := javac.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("compile Curator's side: %w\n%s", err, out)
 	}
-	process, err := child.Start[jvmRequest, jvmReply](exec.CommandContext(ctx, "java", "-cp", jars,
-		"-Xms1g", "-XX:-UsePerfData", "-Dzookeeper.sasl.client=false", "Peer"))
+	args := slices.Concat(jvmFlags, []string{"-cp", jars, "-XX:-UsePerfData", "-Dzookeeper.sasl.client=false", "Peer"})
+	process, err := child.Start[jvmRequest, jvmReply](exec.CommandContext(ctx, "java", args...))
 	return &jvm{process}, err
 }
 

@@ -29,6 +29,7 @@ type job struct {
 	weigh  bool // report the heap per unit
 	allocs bool // report allocations per unit
 	worst  bool // report the longest wait
+	mixing bool // report the hand-overs between clients, if some are within one
 }
 
 type step func(stage) error
@@ -59,7 +60,7 @@ var (
 	create = job{work: "create", peers: plainPeers, build: oneNode, check: cameAndWent("")}
 	prune  = job{work: "delete", peers: curatorOnly, score: byTime, unit: "node", units: nodes, build: wholeTree, check: gone}
 
-	mutex     = job{work: "mutex", peers: lockPeers, build: oneNode, check: cameAndWent("")}
+	mutex     = job{work: "mutex", peers: lockPeers, build: oneNode, check: cameAndWent(""), mixing: true}
 	herd      = job{work: "herd", peers: lockPeers, build: oneNode, check: cameAndWent("")}
 	keyed     = job{work: "keyed", peers: lockPeers, build: oneNode, check: madeFolders}
 	readWrite = job{work: "rw", peers: curatorOnly, build: oneNode, check: cameAndWent("")}

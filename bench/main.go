@@ -21,13 +21,14 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/docent-go/docent/bench/internal/cores"
 	"github.com/docent-go/docent/bench/internal/delay"
 )
 
 type options struct {
 	plan
 	pattern, page, chart, profile string
-	list                          bool
+	list, share                   bool
 }
 
 func main() {
@@ -38,7 +39,8 @@ func main() {
 	flag.BoolVar(&o.list, "list", false, "list the rows, and measure nothing")
 	flag.IntVar(&o.rounds, "rounds", 5, "how many turns each library has in a row; slow rows have at most 3")
 	flag.DurationVar(&o.time, "time", 300*time.Millisecond, "how long a turn lasts")
-	flag.DurationVar(&o.warm, "warm", 4*time.Second, "how long each of the JVMs' two warm-ups lasts; 0 skips all warming")
+	flag.DurationVar(&o.warm, "warm", 4*time.Second, "how long each of the JVMs' common warm-ups lasts; 0 skips all warming")
+	flag.BoolVar(&o.share, "share", false, "let servers and clients share all cores, in place of half each")
 	flag.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile, with the tag \"library\", to this `file`")
 	flag.StringVar(&o.page, "page", "", "replace the results between the markers of this Markdown `file`")
 	flag.StringVar(&o.chart, "chart", "", "draw the ratios in this SVG `file`, which a -page beside it shows")
@@ -75,6 +77,13 @@ func run(ctx context.Context, o options) (err error) {
 		}
 	}
 
+	if !o.share {
+		all, err := cores.Allowed()
+		if err != nil {
+			return err
+		}
+		o.serverCores, o.clientCores = all.Halves()
+	}
 	b, err := start(ctx, o.plan)
 	if err != nil {
 		return err

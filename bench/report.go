@@ -88,6 +88,9 @@ func (r result) figure(f figures) string {
 	if r.job.allocs && f.entrant == ours {
 		text += fmt.Sprintf(", %.3f allocations each", f.allocs)
 	}
+	if r.job.mixing && f.entrant == ours && r.spec.Clients > 1 && r.spec.Workers > r.spec.Clients {
+		text += fmt.Sprintf(", of which %s/s between clients", number(f.crossings))
+	}
 	if r.job.worst {
 		text += ", longest wait " + duration(f.worst)
 	}

@@ -25,6 +25,7 @@ type figures struct {
 	requests        float64 // per unit, like the next two
 	bytes, allocs   float64
 	share           float64 // the slowest client's operations over the mean
+	crossings       float64 // a second
 }
 
 func summarize(r row, outcomes map[entrant][]outcome) result {
@@ -45,7 +46,7 @@ func summarize(r row, outcomes map[entrant][]outcome) result {
 func reduce(e entrant, score scoring, outcomes []outcome) figures {
 	f := figures{entrant: e}
 	var waits []time.Duration
-	var bytes, allocs, shares []float64
+	var bytes, allocs, shares, crossings []float64
 	requests, units := 0, 0
 	for _, o := range outcomes {
 		f.speeds = append(f.speeds, o.speed(score))
@@ -54,11 +55,13 @@ func reduce(e entrant, score scoring, outcomes []outcome) figures {
 		bytes = append(bytes, float64(o.bytes)/float64(o.units))
 		allocs = append(allocs, float64(o.allocs)/float64(o.units))
 		shares = append(shares, slowestShare(o.Done))
+		crossings = append(crossings, float64(o.Crossings)/o.Elapsed.Seconds())
 	}
 	slices.Sort(waits)
 	f.p50, f.p99, f.worst = median(waits), waits[(len(waits)*99+99)/100-1], waits[len(waits)-1]
 	f.units, f.requests = float64(units)/float64(len(outcomes)), float64(requests)/float64(units)
 	f.speed, f.bytes, f.allocs, f.share = median(f.speeds), median(bytes), median(allocs), median(shares)
+	f.crossings = median(crossings)
 	return f
 }
 

@@ -120,8 +120,10 @@ var groups = []group{
 
 // warmUps bring the server's and Curator's common code to the JVM's best compiler.
 var warmUps = []row{
-	on(near, "Get", get, shape(1, 8).sized(100), 0),
-	on(near, "Mutex", mutex, shape(2, 4), 0),
+	on(near, "Get", between(get, curator), shape(1, 8).sized(100), 0),
+	on(near, "Mutex", between(mutex, curator), shape(2, 4), 0),
+	on(near, "Load", between(load, curator), solo(1).tree(20_000, 100, 100), 0),
+	on(near, "Load in batches", alone(load), solo(1).tree(20_000, 100, 100), 0),
 }
 
 func on(net network, title string, j job, s spec, goal float64) row {

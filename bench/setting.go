@@ -32,8 +32,12 @@ func (b *bench) setting(ctx context.Context, net network) (string, error) {
 	if model := cpuModel.FindSubmatch(info); model != nil {
 		cpu = string(model[1])
 	}
+	sides := "Servers and clients shared the cores"
+	if b.serverCores != nil {
+		sides = fmt.Sprintf("Servers had %d of the cores, and clients %d", len(b.serverCores), len(b.clientCores))
+	}
 	return fmt.Sprintf("Measured on %s, on %d cores (%s, %s), with %s, ZooKeeper %s and %s.\n"+
-		"Rounds: %d, of %s each. A read took %s on loopback, and %s through the proxy.\n",
+		"%s. Rounds: %d, of %s each. A read took %s on loopback, and %s through the proxy.\n",
 		time.Now().Format(time.DateOnly), runtime.NumCPU(), cpu, runtime.GOOS, runtime.Version(), server, java,
-		b.rounds, duration(b.time), duration(median(direct.Waits)), duration(median(delayed.Waits))), nil
+		sides, b.rounds, duration(b.time), duration(median(direct.Waits)), duration(median(delayed.Waits))), nil
 }

@@ -45,7 +45,7 @@ type site struct {
 
 func startSite(ctx context.Context, ensemble bool, proxy *delay.Proxy) (_ *site, err error) {
 	s := &site{proxy: proxy}
-	opts := []zktest.Option{zktest.FullSpeed(), zktest.WithSweepInterval(testserver.ServerSweepInterval)}
+	opts := []zktest.Option{zktest.FullSpeed(), zktest.WithJVMFlags(jvmFlags...), zktest.WithSweepInterval(testserver.ServerSweepInterval)}
 	if ensemble {
 		var e *zktest.Ensemble
 		if e, err = zktest.StartEnsemble(opts...); err == nil {

@@ -48,6 +48,8 @@ type sample struct {
 	Elapsed time.Duration
 	Waits   []time.Duration // one for each operation
 	Done    []int           // each client's operations
+	// Crossings counts how often a lock went from one client to another. Java leaves it out.
+	Crossings int
 }
 
 // A library does work in trials, one at a time.
@@ -88,6 +90,8 @@ type goTrial[C any] struct {
 	closers []func() error
 	inside  atomic.Int64
 	serial  atomic.Int64
+
+	lastSeat, crossings atomic.Int64
 }
 
 func (l goLibrary[C]) open(ctx context.Context, s spec) (_ trial, err error) {
@@ -121,6 +125,9 @@ func (t *goTrial[C]) section(w *worker[C], weight, limit int) error {
 	if t.inside.Add(int64(weight)) > int64(limit) {
 		return errors.New("the lock let in too many")
 	}
+	if seat := int64(w.seat); t.lastSeat.Swap(seat) != seat {
+		t.crossings.Add(1)
+	}
 	time.Sleep(t.Hold)
 	return nil
 }
@@ -140,7 +147,7 @@ func (t *goTrial[C]) run(d time.Duration) (sample, error) {
 		})
 	}
 	all.Wait()
-	s := sample{Elapsed: time.Since(start), Done: make([]int, t.Clients)}
+	s := sample{Elapsed: time.Since(start), Done: make([]int, t.Clients), Crossings: int(t.crossings.Load())}
 	for _, w := range workers {
 		s.Waits = append(s.Waits, w.waits...)
 		s.Done[w.seat] += len(w.waits)
