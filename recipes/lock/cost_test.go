@@ -2,7 +2,9 @@ package lock_test
 
 import (
 	"context"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -74,6 +76,53 @@ func TestRoundTripsOnASlowLink(t *testing.T) {
 		}
 		time.Sleep(trip)
 	})
+}
+
+// Each letter is a goroutine of that client, in the order of the line.
+func TestABusyLineTakesOneRoundTripForEachChangeOfClient(t *testing.T) {
+	t.Parallel()
+	for _, order := range []string{
+		strings.Repeat("abcd", 8), strings.Repeat("aabbccdd", 4), strings.Repeat("aaabbbcccddd", 4),
+		"abbcadddbcaacbdbbbadccabdaacdbcc", "aabbccddeeffgghhiijjkkll",
+	} {
+		t.Run(order, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const trip, laps = 2 * time.Millisecond, 6
+				srv := zktest.NewServer(t, zktest.InMemory())
+				first := acquire(t, lock.NewMutex(srv.Client(t), lockPath))
+				mutexes := map[rune]*lock.Mutex{}
+				var goroutines sync.WaitGroup
+				var mu sync.Mutex
+				var holders []rune
+				var last time.Time
+				for _, client := range order {
+					if mutexes[client] == nil {
+						c := srv.Client(t)
+						srv.Link(c).Delay(trip)
+						mutexes[client] = lock.NewMutex(c, lockPath)
+					}
+					m := mutexes[client]
+					goroutines.Go(func() {
+						for range laps {
+							assert.NoError(t, m.Do(t.Context(), func(context.Context, framework.Fence) error {
+								time.Sleep(time.Microsecond)
+								mu.Lock()
+								defer mu.Unlock()
+								holders, last = append(holders, client), time.Now()
+								return nil
+							}))
+						}
+					})
+					time.Sleep(5 * trip)
+				}
+				start := time.Now()
+				require.NoError(t, first.Release())
+				goroutines.Wait()
+				turns := len(slices.Compact(holders))
+				assert.InDelta(t, turns, float64(last.Sub(start))/float64(trip), 1)
+			})
+		})
+	}
 }
 
 func TestWakeUpsOfOneRelease(t *testing.T) {

@@ -6,28 +6,37 @@ import (
 	"github.com/docent-go/docent/framework"
 )
 
-// reads are what the line needs from the server to go on.
-type reads struct {
-	watches []*entry
-	listing bool
+// nearest is the end of some entries: the last turn, and the one entry before
+// it. A turn is a row of one session's nodes, which may all go at once.
+type nearest []*entry
+
+// maxNearest bounds the watches of one waiter.
+const maxNearest = 8
+
+func (n nearest) with(e *entry) nearest {
+	keep := min(len(n), 1)
+	if last := n.last(); last != nil && last.owner != 0 && last.owner == e.owner {
+		keep = min(len(n), maxNearest-1)
+	}
+	return append(append(n[:0], n[len(n)-keep:]...), e)
 }
 
-func (r reads) none() bool { return len(r.watches) == 0 && !r.listing }
-
-// nearest is the last two of some entries.
-type nearest [2]*entry
-
-func (n *nearest) add(e *entry) { n[0], n[1] = e, n[0] }
+func (n nearest) last() *entry {
+	if len(n) == 0 {
+		return nil
+	}
+	return n[len(n)-1]
+}
 
 // advance lets go every waiter that has nobody in its way, and returns what
-// the others need. Each watches its own node and the nearest two in its way.
-// When the further of those goes, a listing shows who is left, while the
-// nearer still holds: so that one's deletion is the grant.
+// the others need. Each watches its own node and the nearest in its way. When
+// the furthest of those goes, a listing shows who is left, while the turn
+// ahead still holds: so the end of that turn is the grant.
 func (l *line) advance() reads {
 	l.applyEvents()
 	var (
 		wanted          reads
-		all, exclusives nearest
+		all, exclusives = make(nearest, 0, maxNearest), make(nearest, 0, maxNearest)
 		seen            arrival
 		mayHideReader   bool
 	)
@@ -39,13 +48,13 @@ func (l *line) advance() reads {
 			}
 			// A herd lock that comes later sees our node, and gives way itself.
 			mixed := l.herd && !p.listed
-			p.arrive(seen, blockers[0])
+			p.arrive(seen, blockers.last())
 			switch {
 			case mixed:
 				l.decide(p, ErrMixed)
-			case blockers[0] == nil && mayHideReader && e.Kind != Reader:
+			case len(blockers) == 0 && mayHideReader && e.Kind != Reader:
 				wanted.listing = true
-			case blockers[0] == nil:
+			case len(blockers) == 0:
 				l.decide(p, nil)
 			case p.request.Try:
 				l.decide(p, framework.ErrBusy)
@@ -56,9 +65,9 @@ func (l *line) advance() reads {
 		switch e.state {
 		case present:
 			seen.add(e)
-			all.add(e)
+			all = all.with(e)
 			if e.Kind != Reader {
-				exclusives.add(e)
+				exclusives = exclusives.with(e)
 			}
 		case mayHaveDowngraded:
 			mayHideReader = true
@@ -81,13 +90,13 @@ func (l *line) advance() reads {
 	return wanted
 }
 
-// watch asks for watches on blockers. Once the line has moved, those that we
-// have not been watching have most likely gone too, so it asks for a listing first.
+// watch asks for watches on blockers. Those ahead of a node that was deleted
+// have most likely gone too, so for them it asks for a listing first.
 func (l *line) watch(wanted *reads, blockers nearest) {
 	for _, e := range blockers {
 		switch {
-		case e == nil || e.watched:
-		case l.moved && e.waiter == nil:
+		case e.watched:
+		case l.passed != nil && e.compare(l.passed.Name) < 0 && e.waiter == nil:
 			wanted.listing = true
 		default:
 			wanted.watches = append(wanted.watches, e)

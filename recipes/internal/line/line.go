@@ -1,7 +1,6 @@
 package line
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -26,8 +25,9 @@ type line struct {
 	listedAt int64 // its zxid
 	herd     bool  // whether it shows a herd lock's holder
 	waiting  []*Place
-	reading  bool // whether read is running
-	moved    bool // whether a node has been deleted since the last listing was asked for
+	passed   *entry // the last in line to be deleted since the listing
+
+	listing, watching bool // whether such reads are under way
 }
 
 // An entry is one node in the folder.
@@ -35,6 +35,7 @@ type entry struct {
 	Name
 	state   state
 	watched bool
+	owner   int64  // its session, once it has been watched
 	waiter  *Place // if it is ours and still waits
 }
 
@@ -118,19 +119,18 @@ func (l *line) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
-	if wanted := l.advance(); !l.reading && !wanted.none() {
-		l.reading = true
-		l.session.Go(l.read)
-	}
+	l.request(l.advance())
 }
 
 func (l *line) deleted(e *entry) {
-	switch {
-	case e.state != present:
-	case e.Kind == Writer:
-		e.state, l.moved = mayHaveDowngraded, true
-	default:
-		e.state, l.moved = gone, true
+	if e.state != present {
+		return
+	}
+	if e.state = gone; e.Kind == Writer {
+		e.state = mayHaveDowngraded
+	}
+	if l.passed == nil || e.compare(l.passed.Name) > 0 {
+		l.passed = e
 	}
 }
 
@@ -158,6 +158,9 @@ func (l *line) learn(listing framework.Result) {
 		}
 		l.byName[node], l.entries = e, append(l.entries, e)
 	}
+	if l.passed != nil && l.byName[l.passed.Node] == nil {
+		l.passed = nil
+	}
 	slices.SortFunc(l.entries, func(a, b *entry) int { return a.compare(b.Name) })
 	for _, p := range l.waiting {
 		switch {
@@ -181,49 +184,4 @@ func (l *line) fail(err error) {
 	for _, p := range l.waiting {
 		l.decide(p, err)
 	}
-}
-
-// read sends what advance asks for, one round trip at a time, until it asks for nothing.
-func (l *line) read(ctx context.Context) {
-	for {
-		ops, watched := l.nextReads()
-		if len(ops) == 0 {
-			return
-		}
-		results, err := l.session.Pipeline(ctx, ops[0], ops[1:]...)
-		l.mu.Lock()
-		if err != nil {
-			l.fail(err)
-		}
-		for i, result := range results {
-			switch {
-			case i == len(watched):
-				l.learn(result)
-			case errors.Is(result.Err, framework.ErrNoNode):
-				l.deleted(watched[i])
-			case result.Err != nil:
-				watched[i].watched = false
-				l.fail(result.Err)
-			}
-		}
-		l.mu.Unlock()
-	}
-}
-
-func (l *line) nextReads() (ops []framework.Op, watched []*entry) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	wanted := l.advance()
-	for _, e := range wanted.watches {
-		if !e.watched {
-			e.watched, watched = true, append(watched, e)
-			// Unlike an exists, a get leaves no watch on a node that is gone.
-			ops = append(ops, framework.GetOp(framework.Join(l.path, e.Node)).Watch(l.watcher))
-		}
-	}
-	if wanted.listing {
-		l.moved, ops = false, append(ops, framework.ChildrenOp(l.path))
-	}
-	l.reading = len(ops) > 0
-	return ops, watched
 }
