@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/docent-go/docent/codec"
 	"github.com/docent-go/docent/framework"
@@ -96,8 +97,8 @@ func (g *engine[T]) setChildren(parent *entry[T], names []string) error {
 
 // remove takes out e and all below it, children first.
 func (g *engine[T]) remove(e *entry[T]) {
-	for below := g.store.children[e]; len(below) > 0; below = g.store.children[e] {
-		g.remove(below[len(below)-1])
+	for _, child := range slices.Backward(g.store.children[e]) {
+		g.remove(child)
 	}
 	g.store.publish(e, nil)
 	delete(g.refused, e)

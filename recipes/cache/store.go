@@ -74,6 +74,9 @@ func (s *store[T]) link(parent *entry[T], path string) *entry[T] {
 func (s *store[T]) unlink(parent, e *entry[T]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.finished {
+		return
+	}
 	siblings := s.children[parent]
 	last := len(siblings) - 1
 	siblings[last].index = e.index

@@ -141,6 +141,38 @@ func TestStalledUserCodeDelaysNobodyElse(t *testing.T) {
 	})
 }
 
+func TestAClosedCacheStaysAsItWasThoughARoundWasUnderWay(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := rigOn(t, zktest.NewServer(t, zktest.InMemory()))
+		path := r.fill("/t", 2)
+		resume := make(chan struct{})
+		tree := openTree(r, "/t", codec.New(nil, func(data []byte) (string, error) {
+			if string(data) == "slow" {
+				<-resume
+			}
+			return string(data), nil
+		}))
+		// The first stall gathers the next two changes into one round.
+		r.put("/t", "slow")
+		synctest.Wait()
+		r.put(path(0), "slow")
+		r.delete(path(1))
+		synctest.Wait()
+		resume <- struct{}{}
+		synctest.Wait()
+
+		require.NoError(t, tree.Close())
+		closed := values(tree)
+		close(resume)
+		synctest.Wait()
+		assert.Equal(t, closed, values(tree))
+		assert.Len(t, closed, tree.Len())
+		_, ok := tree.Get(path(1))
+		assert.True(t, ok)
+	})
+}
+
 func TestAnUnreadableNodeIsReportedAndHidesNothingElse(t *testing.T) {
 	inBothModes(t, func(r *rig) {
 		r.fill("/t", 30)
