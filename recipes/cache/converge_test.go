@@ -206,6 +206,20 @@ func TestWatchesEveryNodeOfALargeTreeThatChangesDuringItsLoad(t *testing.T) {
 	r.eventually("only the root is watched", func() bool { return r.srv.WatchCount() == 1 })
 }
 
+func TestLoadsEveryNodeThoughTheSessionEndsBetweenRounds(t *testing.T) {
+	inBothModes(t, func(r *rig) {
+		r.fill("/t", 5000)
+		batch := r.link.Hold(zktest.Op("multiRead"))
+		tree, err := cache.NewTree(r.client, "/t", codec.String(), r.opts...)
+		require.NoError(r, err)
+		batch.Wait()
+		r.link.Expire()
+		batch.Release()
+		require.NoError(r, tree.Wait(r.Context()))
+		assert.Equal(r, 5001, tree.Len())
+	})
+}
+
 func TestCatchesUpWhenTheLinkBreaksAgainWhileWatchesAreRestored(t *testing.T) {
 	inBothModes(t, func(r *rig) {
 		path := r.fill("/t", 40)

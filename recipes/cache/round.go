@@ -61,7 +61,9 @@ func (g *engine[T]) drain(ctx context.Context) error {
 		}
 	}
 	g.rounds.Wait()
-	g.queue, g.ops = nil, nil
+	if g.ops = nil; len(g.queue) == 0 {
+		g.queue = nil // After a failure, the next session takes up the rest.
+	}
 	return context.Cause(ctx)
 }
 
