@@ -33,6 +33,10 @@ type Grant struct {
 	Token int64
 	// Release gives the nodes up, without blocking. Nil means [Session.Discard].
 	Release func() *Cleanup
+	// HandOver, if set, is a Release that lets a successor go before the server
+	// has deleted the nodes. It is used only if no write under the fence can still
+	// be on its way, since the nodes would let that pass.
+	HandOver func() *Cleanup
 }
 
 // watchOwnAfter spares brief holds, which most are, a watch on their own nodes.
@@ -93,7 +97,11 @@ func (s *Session) hold(ctx context.Context, grant Grant, record *holdRecord) (*H
 		record.ended(cause)
 	})
 	h.release = func(ctx context.Context, lost error) error {
-		cleanup := grant.Release()
+		release := grant.Release
+		if grant.HandOver != nil && h.writes.Load() == 0 {
+			release = grant.HandOver
+		}
+		cleanup := release()
 		s.pinned.driver.Unclaim()
 		record.released(lost)
 		return cleanup.Wait(ctx)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
 )
@@ -22,6 +23,7 @@ type Hold struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	release func(ctx context.Context, lost error) error
+	writes  atomic.Int32 // under its fence, that may yet be applied
 
 	mu         sync.Mutex
 	released   bool
@@ -151,6 +153,13 @@ func (h *Hold) check() error {
 		}
 	}
 	return nil
+}
+
+func (h *Hold) countWrites(delta int32) {
+	h.writes.Add(delta)
+	for _, part := range h.parts {
+		part.countWrites(delta)
+	}
 }
 
 // notify has cancel called as the hold ends, and not some time after.

@@ -167,9 +167,22 @@ func (p *plan) call() (*driver.Call, error) {
 	}
 	call.Response.Results = p.responses
 	if len(p.fences) > 0 {
+		// Counted before the gate, so a release either sees the write or stops it.
+		p.countWrites(1)
 		call.Gate = p.checkFences
+		call.Then = func(call *driver.Call) {
+			if !errors.Is(call.Err, driver.ErrReplyLost) {
+				p.countWrites(-1)
+			}
+		}
 	}
 	return call, nil
+}
+
+func (p *plan) countWrites(delta int32) {
+	for _, hold := range p.fences {
+		hold.countWrites(delta)
+	}
 }
 
 func (p *plan) checkFences() error {

@@ -125,6 +125,32 @@ func TestABusyLineTakesOneRoundTripForEachChangeOfClient(t *testing.T) {
 	}
 }
 
+func TestAWriterNotifiesOnlyTheNextTwoGroupsOfReaders(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		const group = 3
+		srv := zktest.NewServer(t, zktest.InMemory())
+		writer := lock.NewRWMutex(srv.Client(t), lockPath).Writer()
+		hold := acquire(t, writer)
+		var readers []*zktest.Link
+		for range 5 {
+			for range group {
+				c := srv.Client(t)
+				readers = append(readers, srv.Link(c))
+				acquireLater(t.Context(), lock.NewRWMutex(c, lockPath).Reader())
+				synctest.Wait()
+			}
+			acquireLater(t.Context(), writer)
+			synctest.Wait()
+		}
+		require.NoError(t, hold.Release())
+		synctest.Wait()
+		for i, link := range readers {
+			assert.Equal(t, i < 2*group, len(link.Notifications()) > 0, "reader %d", i)
+		}
+	})
+}
+
 func TestWakeUpsOfOneRelease(t *testing.T) {
 	t.Parallel()
 	const waiters = 20

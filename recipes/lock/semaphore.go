@@ -140,7 +140,7 @@ func (sem *Semaphore) admit(ctx context.Context, s *framework.Session, pool *poo
 		_ = b.withdraw().Wait(ctx) // The cause is err, whether or not this is refused too.
 		return framework.Grant{}, err
 	}
-	return framework.Grant{Nodes: b.nodes, Token: b.token, Release: b.withdraw}, nil
+	return b.grant(), nil
 }
 
 // checkRoom keeps a hopeless try from making nodes. Curator counts those even

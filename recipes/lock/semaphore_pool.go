@@ -223,14 +223,23 @@ func (b *bid) verdict() (decided bool, err error) {
 	return true, b.err
 }
 
-// withdraw gives the leases up. Call it once.
-func (b *bid) withdraw() *framework.Cleanup {
+func (b *bid) grant() framework.Grant {
+	return framework.Grant{
+		Nodes: b.nodes, Token: b.token,
+		Release: func() *framework.Cleanup { return b.leave(nil) }, HandOver: b.withdraw,
+	}
+}
+
+// withdraw gives the leases up, and lets the session's next bids have them at once. Call it once.
+func (b *bid) withdraw() *framework.Cleanup { return b.leave(b.nodes) }
+
+// leave deletes the leases, and takes those in presumed for gone already.
+func (b *bid) leave(presumed []string) *framework.Cleanup {
 	defer b.done()
-	// The deletes are queued before a successor can queue anything.
 	cleanup := b.session.Discard(b.nodes...)
 	b.pool.update(func() {
 		b.pool.remove(b)
-		for _, node := range b.nodes {
+		for _, node := range presumed {
 			b.pool.released[nameOf(node)] = true
 		}
 	})

@@ -13,9 +13,10 @@ type nearest []*entry
 // maxNearest bounds the watches of one waiter.
 const maxNearest = 8
 
-func (n nearest) with(e *entry) nearest {
+// with adds e, which stands right behind ahead in the line.
+func (n nearest) with(e, ahead *entry) nearest {
 	keep := min(len(n), 1)
-	if last := n.last(); last != nil && last.owner != 0 && last.owner == e.owner {
+	if ahead != nil && ahead == n.last() && ahead.owner != 0 && ahead.owner == e.owner {
 		keep = min(len(n), maxNearest-1)
 	}
 	return append(append(n[:0], n[len(n)-keep:]...), e)
@@ -65,10 +66,10 @@ func (l *line) advance() reads {
 		switch e.state {
 		case present:
 			seen.add(e)
-			all = all.with(e)
 			if e.Kind != Reader {
-				exclusives = exclusives.with(e)
+				exclusives = exclusives.with(e, all.last())
 			}
+			all = all.with(e, all.last())
 		case mayHaveDowngraded:
 			mayHideReader = true
 		case gone:

@@ -159,17 +159,22 @@ func (p *Place) Node() string { return p.nodes[0] }
 
 // Grant is the place as something to hold.
 func (p *Place) Grant() framework.Grant {
-	return framework.Grant{Nodes: p.nodes, Token: p.token, Release: p.Leave}
+	return framework.Grant{
+		Nodes: p.nodes, Token: p.token,
+		Release: func() *framework.Cleanup { return p.leave(nil) }, HandOver: p.Leave,
+	}
 }
 
-// Leave gives the place up. Call it once.
-func (p *Place) Leave() *framework.Cleanup {
+// Leave gives the place up, and lets the session's next in line go at once. Call it once.
+func (p *Place) Leave() *framework.Cleanup { return p.leave(p.nodes) }
+
+// leave deletes the nodes, and takes those in presumed for gone already.
+func (p *Place) leave(presumed []string) *framework.Cleanup {
 	defer p.done()
-	// The delete is queued before a successor can queue anything.
 	cleanup := p.session.Discard(p.nodes...)
 	p.line.update(func() {
 		p.line.waiting = slices.DeleteFunc(p.line.waiting, func(other *Place) bool { return other == p })
-		for _, path := range p.nodes {
+		for _, path := range presumed {
 			if e := p.line.lookup(path); e != nil {
 				e.state = gone
 			}
