@@ -102,9 +102,12 @@ func disturb(r *rig, random *rand.Rand, value string) {
 
 func TestEqualsTheServerAfterRandomWritesCutsAndExpiries(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(3) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inBothModes(t, func(r *rig) {
+				if seed%2 == 1 {
+					r.opts = append(r.opts, cache.WithTinyRounds())
+				}
 				tree := r.tree("/t")
 				seen := mirror(r, tree, "/t")
 				random := rand.New(rand.NewPCG(seed, 0))

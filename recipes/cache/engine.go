@@ -112,7 +112,12 @@ func (g *engine[T]) follow(ctx context.Context, in *inbox) error {
 func (g *engine[T]) catchUp(ctx context.Context, in *inbox) error {
 	events, reload := in.take()
 	if reload {
-		g.store.walk(g.store.root, func(e *entry[T]) { g.mark(e, needAll) })
+		// The queue starts afresh, so that parents come before their children.
+		g.queue = nil
+		g.store.walk(g.store.root, func(e *entry[T]) {
+			e.queued = false
+			g.mark(e, needAll)
+		})
 	}
 	for _, event := range events {
 		if err := g.notice(event); err != nil {

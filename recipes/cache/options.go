@@ -25,13 +25,14 @@ type config struct {
 	name        string
 	requireRoot bool
 	recursive   bool
+	sizes       roundSizes
 }
 
 // An Option changes what a cache holds, or how it watches.
 type Option func(*config) error
 
 func newConfig(shape shape, root string, opts []Option) (config, error) {
-	cfg := config{shape: shape, root: root}
+	cfg := config{shape: shape, root: root, sizes: roundSizes{few: 16, most: 4096}}
 	switch shape {
 	case wholeTree:
 		cfg.depth = math.MaxInt

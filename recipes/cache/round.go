@@ -9,13 +9,14 @@ import (
 	"github.com/docent-go/docent/framework"
 )
 
-const (
-	// Up to fewNodes are read one request each, which sets their watches in the
-	// same round trip. More are read in batches, and watched in bulk afterwards.
-	fewNodes = 16
-	// maxNodes bounds a round, and so the replies in memory.
-	maxNodes = 4096
-)
+// roundSizes count nodes.
+type roundSizes struct {
+	// Up to few are read one request each, which sets their watches in the same
+	// round trip. More are read in batches, and watched in bulk afterwards.
+	few int
+	// most bounds a round, and so the replies in memory.
+	most int
+}
 
 // A read is one request. For both parts it gets the value, whose stat stands in
 // for the list if it shows no children.
@@ -53,7 +54,7 @@ func (g *engine[T]) drain(ctx context.Context) error {
 			fail(r.err)
 			break
 		}
-		if len(g.queue) > fewNodes {
+		if len(g.queue) > g.sizes.few {
 			next = g.begin(ctx, fail)
 		}
 		if err := g.apply(ctx, r); err != nil {
@@ -61,15 +62,13 @@ func (g *engine[T]) drain(ctx context.Context) error {
 		}
 	}
 	g.rounds.Wait()
-	if g.ops = nil; len(g.queue) == 0 {
-		g.queue = nil // After a failure, the next session takes up the rest.
-	}
+	g.queue, g.ops = nil, nil
 	return context.Cause(ctx)
 }
 
 // begin starts a round. If its watches cannot be set, it calls fail.
 func (g *engine[T]) begin(ctx context.Context, fail context.CancelCauseFunc) *round[T] {
-	few := len(g.queue) <= fewNodes
+	few := len(g.queue) <= g.sizes.few
 	r := &round[T]{reads: g.plan(few), fetched: make(chan struct{})}
 	fetch := func() error {
 		defer close(r.fetched)
@@ -91,7 +90,7 @@ func (g *engine[T]) begin(ctx context.Context, fail context.CancelCauseFunc) *ro
 }
 
 func (g *engine[T]) plan(few bool) []read[T] {
-	count := min(len(g.queue), maxNodes)
+	count := min(len(g.queue), g.sizes.most)
 	reads := make([]read[T], 0, count+1)
 	for _, e := range g.queue[:count] {
 		needs := e.needs
