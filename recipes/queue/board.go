@@ -189,7 +189,8 @@ func (b *board) prod() {
 // A sighting is an entry as it was at one moment.
 type sighting struct {
 	*entry
-	asOf int
+	asOf   int // its news
+	unread int // its writes, before it was read
 }
 
 // pick reserves the first item that is free and due for the caller, who must call
@@ -205,7 +206,7 @@ func (b *board) pick(ctx context.Context, patient bool) (sighting, error) {
 			case e != nil:
 				e.trying = true
 				b.refile(e)
-				return sighting{e, e.news}, nil
+				return sighting{e, e.news, e.writes}, nil
 			case !patient:
 				return sighting{}, framework.ErrBusy
 			case wait > 0:
@@ -247,7 +248,7 @@ func (b *board) tried(seen sighting, outcome error) sighting {
 	}
 	seen.trying = false
 	b.refile(seen.entry)
-	return sighting{seen.entry, seen.news}
+	return sighting{seen.entry, seen.news, seen.unread}
 }
 
 func (b *board) unchanged(seen sighting) bool {
@@ -266,6 +267,6 @@ func (b *board) vouches(seen sighting) bool {
 func (b *board) setAside(seen sighting) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	seen.bad = seen.news == seen.asOf // It may have been mended while it was being decoded.
+	seen.bad = seen.writes == seen.unread // It may have been mended since.
 	b.refile(seen.entry)
 }

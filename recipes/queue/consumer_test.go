@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/docent-go/docent/codec"
@@ -58,6 +59,36 @@ func TestItemMendedWhileItIsDecodedIsDelivered(t *testing.T) {
 		claim, err := q.Take(ctx)
 		require.NoError(t, err)
 		require.NoError(t, claim.Ack(t.Context()))
+	})
+}
+
+func TestItemMendedJustAfterItIsReadIsDelivered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zktest.NewServer(t, zktest.InMemory())
+		c, operator := srv.Client(t), srv.Client(t)
+		q := queue.NewSimple(c, "/q", codec.String())
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		require.NoError(t, q.Put(ctx, "makes the folders"))
+		require.NoError(t, take(t, q).Ack(ctx))
+		// The reply and the event arrive together, and either may be dealt with first.
+		for range 50 {
+			read := srv.Link(c).HoldIncoming(func(f zktest.Frame) bool { return f.Op == "getData" && !f.Watch })
+			item, err := operator.Create(ctx, "/q/qn-", []byte{0xff}, framework.Sequential(), framework.Parents())
+			require.NoError(t, err)
+			go func() {
+				read.Wait()
+				_, err := operator.Set(ctx, item, []byte("good"))
+				assert.NoError(t, err)
+				synctest.Wait()
+				read.Release()
+			}()
+			_, err = q.Take(ctx)
+			require.ErrorIs(t, err, queue.ErrUndecodable)
+			claim, err := q.Take(ctx)
+			require.NoError(t, err)
+			require.NoError(t, claim.Ack(ctx))
+		}
 	})
 }
 

@@ -13,6 +13,7 @@ type entry struct {
 	name string
 	place
 	news   int  // how many events have concerned it or its lock
+	writes int  // how many of those may have changed its data
 	at     int  // its position among the ready entries, or -1
 	trying bool // a caller in this session is claiming it
 	bad    bool // it was found undecodable, and has not changed since
@@ -64,6 +65,7 @@ func (x *index) apply(event framework.Event) {
 		x.items[name] = e
 	default:
 		e.bad = false
+		e.writes++
 	}
 	if e != nil {
 		e.news++
