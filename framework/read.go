@@ -16,8 +16,7 @@ const (
 
 // Read runs any number of [GetOp] and [ChildrenOp] in batches, several at a
 // time, and returns a result for each. A node that is missing, unreadable or
-// too large has that error in its own result. The results are not one
-// snapshot.
+// too large has that error in its own result. The results are not one snapshot.
 func (v *view) Read(ctx context.Context, ops ...Op) ([]Result, error) {
 	// A server is very slow with a reply of many megabytes. So until sizes are
 	// known, only a small share of the reads is under way.
