@@ -2,6 +2,7 @@ package driver
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -34,7 +35,8 @@ type Call struct {
 	// What the server said is in Response.
 	Err error
 
-	frame    []byte
+	frame    *[]byte // until it is written
+	size     int
 	steps    int
 	discards string // the path, if it is a discard
 	xid      int32
@@ -45,9 +47,12 @@ type Call struct {
 
 // NewCall encodes req, which the caller may then change.
 func NewCall(req *wire.Request) *Call {
+	frame := frames.Get().(*[]byte)
+	*frame = wire.Append(slices.Grow((*frame)[:0], req.SizeHint()), req)
 	return &Call{
 		Response: wire.Response{Op: req.Op},
-		frame:    wire.Append(make([]byte, 0, req.SizeHint()), req),
+		frame:    frame,
+		size:     len(*frame) - 4,
 		steps:    len(req.Ops),
 		done:     make(chan struct{}),
 	}
@@ -62,7 +67,7 @@ func NewBarrier() *Call {
 }
 
 // Size is the request's length as the server counts it.
-func (c *Call) Size() int { return len(c.frame) - 4 }
+func (c *Call) Size() int { return c.size }
 
 // Done is closed when the outcome is known.
 func (c *Call) Done() <-chan struct{} { return c.done }

@@ -125,8 +125,10 @@ func (l *Link) fill(buf []byte) []byte {
 		default:
 			call.xid = l.session.nextXid()
 		}
-		wire.SetXid(call.frame, call.xid)
-		buf = append(buf, call.frame...)
+		wire.SetXid(*call.frame, call.xid)
+		buf = append(buf, *call.frame...)
+		frames.Put(call.frame)
+		call.frame = nil
 		l.mu.Lock()
 		*awaiting = append(*awaiting, call)
 		l.mu.Unlock()
@@ -174,7 +176,8 @@ func (l *Link) read() error {
 	}
 }
 
-// frames are lent for one reply at a time, so that an idle link keeps no large one.
+// frames are lent for one request or reply at a time, so that a large value
+// costs no new memory, and an idle link keeps none.
 var frames = sync.Pool{New: func() any { return new([]byte) }}
 
 func (l *Link) readFrame(in *bufio.Reader) error {
