@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/pprof"
+	"slices"
 	"time"
 
 	"github.com/docent-go/docent/bench/internal/cores"
@@ -79,7 +80,12 @@ func (b *bench) site(ctx context.Context, net network) (*site, error) {
 	if s := b.sites[net.ensemble]; s != nil {
 		return s, nil
 	}
-	if err := b.serverCores.Enter(); err != nil {
+	allowed := b.serverCores
+	if net.ensemble {
+		// On half of a small machine, three servers would mostly wait for each other.
+		allowed = slices.Concat(allowed, b.clientCores)
+	}
+	if err := allowed.Enter(); err != nil {
 		return nil, err
 	}
 	s, err := startSite(ctx, net.ensemble, b.proxy)

@@ -36,7 +36,7 @@ var groups = []group{
 		on(far, "The limit: one serial write per round trip", limit, shape(1, 1), 0),
 		on(near, "The limit: one serial write per round trip", limit, shape(1, 1), 0),
 		on(far, "Mutex, 1×1", mutex, shape(1, 1), 1.4),
-		on(far, "Mutex, 16×1", mutex, shape(16, 1), 1.8),
+		on(far, "Mutex, 16×1", mutex, shape(16, 1), 1.8).noisy(),
 		on(far, "Mutex, 4×16", mutex, shape(4, 16), 3).long(),
 		on(far, "Mutex, 1×64", mutex, shape(1, 64), 20).slow(),
 		on(near, "Mutex, 1×64", mutex, shape(1, 64), 4).noisy(),
@@ -140,7 +140,7 @@ func (r row) within(bytes float64) row { r.maxBytes = bytes; return r }
 // long gives a slow line of waiters the time to go round a few times.
 func (r row) long() row { r.stretch = 3; return r.slow() }
 
-// noisy is for a row that keeps every core busy, so that a short round says little.
+// noisy is for a row of which a short round says little.
 func (r row) noisy() row { r.stretch = 3; return r }
 
 // id is what -run matches. It is easy to type.
