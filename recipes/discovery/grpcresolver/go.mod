@@ -3,7 +3,7 @@ module github.com/docent-go/docent/recipes/discovery/grpcresolver
 go 1.26.0
 
 require (
-	github.com/docent-go/docent v0.0.0-20270102115602-ef1bbafdda8d
+	github.com/docent-go/docent v0.0.0-20270102143444-c79d3a63db13
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0
 	google.golang.org/grpc v1.85.0
