@@ -54,7 +54,6 @@ func join(parts []*Call) *Call {
 			err = ErrNotSent
 		}
 		for _, part := range parts {
-			part.Response.Zxid = joint.Response.Zxid
 			part.finish(err)
 		}
 	}
