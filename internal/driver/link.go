@@ -177,7 +177,7 @@ func (l *Link) read() error {
 }
 
 // frames are lent for one request or reply at a time, so that a large value
-// costs no new memory, and an idle link keeps none.
+// needs no new buffer.
 var frames = sync.Pool{New: func() any { return new([]byte) }}
 
 func (l *Link) readFrame(in *bufio.Reader) error {

@@ -7,7 +7,7 @@ import (
 
 // An index finds entries by path, for one writer and any number of readers.
 // Readers write to no shared memory, so they slow neither each other nor a
-// reload. A sync.Map would too, in several times the room.
+// reload. A sync.Map would do as well, but takes more room.
 type index[T any] struct {
 	table atomic.Pointer[table[T]]
 

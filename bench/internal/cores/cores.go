@@ -2,7 +2,7 @@
 //
 // A ZooKeeper server passes each request through several threads. Where the
 // kernel happens to put those, among a client's, changes the server's cost for
-// a request threefold from one second to the next, whatever the client.
+// a request twofold from one second to the next, whatever the client.
 package cores
 
 // A Set holds the numbers of some cores.
