@@ -1,6 +1,10 @@
 package framework
 
-import "context"
+import (
+	"context"
+
+	"github.com/docent-go/docent/internal/errutil"
+)
 
 // abandon sees a write through in the background, for a caller who has left.
 func (w *sentWrite) abandon() {
@@ -41,7 +45,7 @@ func (w *sentWrite) removeEphemerals() {
 		txn := TxnOp(deletes...)
 		txn.flags |= optRepeatable
 		_, err = w.session.root.one(ctx, txn)
-		return ignore(err, ErrNoNode)
+		return errutil.Except(err, ErrNoNode)
 	})
 }
 

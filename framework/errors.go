@@ -124,10 +124,3 @@ func isOutcome(cause error) bool {
 	kind, ok := errors.AsType[*kindError](cause)
 	return ok && !slices.Contains([]error{ErrBusy, ErrSessionLost, ErrClosed}, error(kind))
 }
-
-func ignore(err error, harmless ...error) error {
-	if slices.ContainsFunc(harmless, func(kind error) bool { return errors.Is(err, kind) }) {
-		return nil
-	}
-	return err
-}

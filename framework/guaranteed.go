@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/docent-go/docent/internal/errutil"
 )
 
 // deleteSurely hands op to the client, and waits for it while there is a connection.
@@ -22,7 +24,7 @@ func (v *view) deleteSurely(ctx context.Context, op Op) error {
 		err := client.deleteOnce(op, conn, seen)
 		c.telemetry.PendingDeletes.Add(c.ctx, -1)
 		outcome <- err
-		if ignore(err, ErrNoNode, ErrClosed) != nil {
+		if errutil.Except(err, ErrNoNode, ErrClosed) != nil {
 			c.log.Warn("a guaranteed delete was refused", "error", err)
 		}
 	}) {

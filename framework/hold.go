@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/docent-go/docent/internal/errutil"
 )
 
 // A Hold is a lock, a lease or a term of leadership that this process has. Its
@@ -124,7 +126,7 @@ func Compose(ctx context.Context, release func(context.Context) error, first *Ho
 		for _, part := range h.parts {
 			part.unnotify(&end)
 		}
-		return ignore(release(ctx), ErrHoldLost)
+		return errutil.Except(release(ctx), ErrHoldLost)
 	}
 	for _, part := range h.parts {
 		h.nodes, h.token = append(h.nodes, part.nodes...), max(h.token, part.token)

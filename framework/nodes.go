@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/docent-go/docent/internal/errutil"
 	"github.com/docent-go/docent/internal/wire"
 )
 
@@ -16,7 +17,7 @@ func (v *view) Get(ctx context.Context, path string) ([]byte, Stat, error) {
 // Exists reports whether a node exists, and if so returns its stat.
 func (v *view) Exists(ctx context.Context, path string) (bool, Stat, error) {
 	r, err := v.one(ctx, ExistsOp(path))
-	return err == nil, r.Stat, ignore(err, ErrNoNode)
+	return err == nil, r.Stat, errutil.Except(err, ErrNoNode)
 }
 
 // Children returns the names of a node's children, in no order, and its stat.

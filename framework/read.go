@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/docent-go/docent/internal/errutil"
 	"github.com/docent-go/docent/internal/wire"
 )
 
@@ -91,7 +92,7 @@ func (r *reader) fetch(ctx context.Context, ops []Op, results []Result) (size in
 	*spare = x.plans[0].room
 	rooms.Put(spare)
 	if err = x.results[0].Err; alone {
-		results[0], err = x.results[0], ignore(err, ErrNoNode, ErrNoAuth, ErrTooLarge)
+		results[0], err = x.results[0], errutil.Except(err, ErrNoNode, ErrNoAuth, ErrTooLarge)
 	}
 	return x.size, err
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 	"slices"
+
+	"github.com/docent-go/docent/internal/errutil"
 )
 
 // Node is a node as [Client.Walk] found it.
@@ -104,7 +106,7 @@ func (v *view) deleteTree(ctx context.Context, root Op) error {
 	for node := first; err == nil && node.Stat.Czxid == first.Stat.Czxid; {
 		failure := v.deleteFound(ctx, root, node.Stat.NumChildren > 0)
 		if !errors.Is(failure, ErrNotEmpty) && !errors.Is(failure, ErrUnknownOutcome) {
-			return ignore(failure, ErrNoNode)
+			return errutil.Except(failure, ErrNoNode)
 		}
 		if node, err = v.one(ctx, ExistsOp(root.path)); errors.Is(err, ErrNoNode) {
 			return nil
@@ -125,7 +127,7 @@ func (v *view) deleteFound(ctx context.Context, root Op, hasChildren bool) (err 
 	}
 	slices.Reverse(paths)
 	for batch := range slices.Chunk(paths, deleteBatch) {
-		if err = v.deleteAll(ctx, root, batch); ignore(err, ErrNotEmpty) != nil {
+		if err = v.deleteAll(ctx, root, batch); errutil.Except(err, ErrNotEmpty) != nil {
 			break
 		}
 	}
@@ -147,9 +149,9 @@ func (v *view) deleteAll(ctx context.Context, root Op, paths []string) error {
 	}
 	_, err := v.one(ctx, txn)
 	if len(paths) == 1 || !errors.Is(err, ErrNoNode) && !errors.Is(err, ErrNotEmpty) && !errors.Is(err, ErrTooLarge) {
-		return ignore(err, ErrNoNode)
+		return errutil.Except(err, ErrNoNode)
 	}
-	if err := v.deleteAll(ctx, root, paths[:len(paths)/2]); ignore(err, ErrNotEmpty) != nil {
+	if err := v.deleteAll(ctx, root, paths[:len(paths)/2]); errutil.Except(err, ErrNotEmpty) != nil {
 		return err
 	}
 	return v.deleteAll(ctx, root, paths[len(paths)/2:])

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/docent-go/docent/internal/driver"
+	"github.com/docent-go/docent/internal/errutil"
 	"github.com/docent-go/docent/internal/wire"
 )
 
@@ -81,7 +82,7 @@ func (w *Watcher) Get(ctx context.Context, path string) ([]byte, Stat, error) {
 // Exists looks for a node and watches for its creation, change or deletion.
 func (w *Watcher) Exists(ctx context.Context, path string) (bool, Stat, error) {
 	r, err := w.view.one(ctx, ExistsOp(path).Watch(w))
-	return err == nil, r.Stat, ignore(err, ErrNoNode)
+	return err == nil, r.Stat, errutil.Except(err, ErrNoNode)
 }
 
 // Children lists a node and watches for its deletion or a change to the list.

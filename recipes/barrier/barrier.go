@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/recipes/internal/errs"
+	"github.com/docent-go/docent/internal/errutil"
 )
 
 // A Barrier holds back all who wait at it, from Set until Lift. It outlives
@@ -23,14 +23,14 @@ func New(c *framework.Client, path string, opts ...Option) *Barrier {
 func (b *Barrier) Set(ctx context.Context) error {
 	return b.call(ctx, spanSet, func(ctx context.Context) error {
 		_, err := b.client.Create(ctx, b.path, nil, framework.ContainerParents())
-		return b.settle(ctx, errs.Except(err, framework.ErrNodeExists), true)
+		return b.settle(ctx, errutil.Except(err, framework.ErrNodeExists), true)
 	})
 }
 
 // Lift opens the barrier, if it is not open already.
 func (b *Barrier) Lift(ctx context.Context) error {
 	return b.call(ctx, spanLift, func(ctx context.Context) error {
-		return b.settle(ctx, errs.Except(b.client.Delete(ctx, b.path), framework.ErrNoNode), false)
+		return b.settle(ctx, errutil.Except(b.client.Delete(ctx, b.path), framework.ErrNoNode), false)
 	})
 }
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/errutil"
 	"github.com/docent-go/docent/internal/telemetry"
-	"github.com/docent-go/docent/recipes/internal/errs"
 )
 
 const (
@@ -76,7 +76,7 @@ func awaitWithdrawal(removal *framework.Cleanup) error {
 
 // unlessRace drops the errors after which a new look at the nodes shows what to do.
 func unlessRace(err error) error {
-	return errs.Except(err, framework.ErrNoNode, framework.ErrNodeExists, framework.ErrBadVersion, framework.ErrUnknownOutcome)
+	return errutil.Except(err, framework.ErrNoNode, framework.ErrNodeExists, framework.ErrBadVersion, framework.ErrUnknownOutcome)
 }
 
 // look runs reads in one round trip. A missing node leaves its result empty.
@@ -84,7 +84,7 @@ func look(ctx context.Context, s *framework.Session, first framework.Op, reads .
 	results, err := s.Pipeline(ctx, first, reads...)
 	for _, result := range results {
 		if err == nil {
-			err = errs.Except(result.Err, framework.ErrNoNode)
+			err = errutil.Except(result.Err, framework.ErrNoNode)
 		}
 	}
 	return results, err

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/docent-go/docent/framework"
-	"github.com/docent-go/docent/recipes/internal/errs"
+	"github.com/docent-go/docent/internal/errutil"
 )
 
 const readyName = "ready"
@@ -100,7 +100,7 @@ func (r *round) membersBy(ctx context.Context, zxid int64) ([]string, error) {
 	nodes, err := r.session.Read(ctx, reads...)
 	var early []string
 	for _, node := range nodes {
-		if err := errs.Except(node.Err, framework.ErrNoNode); err != nil {
+		if err := errutil.Except(node.Err, framework.ErrNoNode); err != nil {
 			return nil, err
 		}
 		if node.Err == nil && node.Stat.Czxid <= zxid {

@@ -2,24 +2,14 @@
 package errs
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/errutil"
 )
 
 // Invalid is a [framework.ErrInvalidArgument] with its reason.
 func Invalid(reason string) error { return fmt.Errorf("%w: %s", framework.ErrInvalidArgument, reason) }
 
-// Except returns err, unless it is one of the harmless ones.
-func Except(err error, harmless ...error) error {
-	for _, target := range harmless {
-		if errors.Is(err, target) {
-			return nil
-		}
-	}
-	return err
-}
-
-// ExceptMissing is Except for a node that does not exist.
-func ExceptMissing(err error) error { return Except(err, framework.ErrNoNode) }
+// ExceptMissing returns err, unless it says that a node does not exist.
+func ExceptMissing(err error) error { return errutil.Except(err, framework.ErrNoNode) }
