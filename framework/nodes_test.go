@@ -1,6 +1,7 @@
 package framework_test
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"testing"
@@ -103,6 +104,24 @@ func TestReadsAndVersionedWrites(t *testing.T) {
 	require.ErrorIs(t, f.c.Delete(f.ctx, "/小王/zz", framework.IfVersion(1)), framework.ErrBadVersion)
 	require.NoError(t, f.c.Delete(f.ctx, "/小王/zz", framework.IfVersion(2)))
 	assert.Equal(t, []string{"/小王"}, f.srv.Paths())
+}
+
+func TestLargeValuesOutliveLaterReads(t *testing.T) {
+	f := setup(t)
+	var want, got [][]byte
+	for i := range byte(8) {
+		want = append(want, bytes.Repeat([]byte{i}, 300_000))
+		_, err := f.c.Put(f.ctx, "/large", want[i])
+		require.NoError(t, err)
+		for range 4 { // The later reads find a buffer of just their size, if one is lent again.
+			data, _, err := f.c.Get(f.ctx, "/large")
+			require.NoError(t, err)
+			got = append(got, data)
+		}
+	}
+	for i, data := range got {
+		assert.True(t, bytes.Equal(want[i/4], data), "read %d", i)
+	}
 }
 
 func TestRefusalsNameTheOperationAndThePath(t *testing.T) {

@@ -176,8 +176,8 @@ func (l *Link) read() error {
 	}
 }
 
-// frames are lent for one request or reply at a time, so that a large value
-// needs no new buffer.
+// frames are lent for one request or reply at a time. A large value may keep
+// the memory that it was read into.
 var frames = sync.Pool{New: func() any { return new([]byte) }}
 
 func (l *Link) readFrame(in *bufio.Reader) error {
@@ -192,26 +192,29 @@ func (l *Link) readFrame(in *bufio.Reader) error {
 	}
 	frame := frames.Get().(*[]byte)
 	defer frames.Put(frame)
-	*frame = slices.Grow((*frame)[:0], size)[:size]
+	if cap(*frame) < size {
+		*frame = make([]byte, size)
+	}
+	*frame = (*frame)[:size]
 	if err := wire.ReadBody(in, *frame); err != nil {
 		return err
 	}
 	if _, err := in.Discard(skipped); err != nil {
 		return err
 	}
-	return l.receive(*frame, tooLarge)
+	return l.receive(frame, tooLarge)
 }
 
-func (l *Link) receive(frame []byte, tooLarge *wire.TooLargeError) error {
+func (l *Link) receive(frame *[]byte, tooLarge *wire.TooLargeError) error {
 	var header wire.Header
-	if err := wire.Decode(frame, &header); err != nil {
+	if err := wire.Decode(*frame, &header); err != nil {
 		return err
 	}
 	awaiting := &l.pending
 	switch header.Xid {
 	case wire.XidEvent:
 		var event wire.Event
-		if err := wire.Decode(frame, &event); err != nil {
+		if err := wire.Decode(*frame, &event); err != nil {
 			return err
 		}
 		l.session.listener.Notified(event)
@@ -238,10 +241,10 @@ func (l *Link) receive(frame []byte, tooLarge *wire.TooLargeError) error {
 	return l.answer(call, frame)
 }
 
-func (l *Link) answer(call *Call, frame []byte) error {
-	call.ReplySize = len(frame)
+func (l *Link) answer(call *Call, frame *[]byte) error {
+	call.ReplySize = len(*frame)
 	call.Response.Results = slices.Grow(call.Response.Results, call.steps)
-	err := wire.Decode(frame, &call.Response)
+	err := wire.Consume(frame, &call.Response)
 	if err == nil && call.Response.Err == wire.OK && len(call.Response.Results) != call.steps {
 		err = fmt.Errorf("%w: results do not match the steps", wire.ErrMalformed)
 	}

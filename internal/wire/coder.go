@@ -15,6 +15,7 @@ type coder struct {
 	buf      []byte
 	decoding bool
 	err      error
+	offered  *[]byte // the whole frame, if a value may keep it
 }
 
 // take consumes n bytes, or fails.
@@ -67,8 +68,17 @@ func (c *coder) bytes(v *[]byte) {
 		c.buf = append(c.buf, *v...)
 	} else if n != -1 {
 		b, _ := c.take(int(n))
-		*v = bytes.Clone(b)
+		*v = c.keep(b)
 	}
+}
+
+// keep copies b out of the frame, unless b may have the frame and wastes little of it.
+func (c *coder) keep(b []byte) []byte {
+	if c.offered == nil || len(b) <= cap(*c.offered)/16*15 {
+		return bytes.Clone(b)
+	}
+	*c.offered, c.offered = nil, nil
+	return b
 }
 
 func (c *coder) string(v *string) {

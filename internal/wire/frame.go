@@ -42,6 +42,14 @@ func Decode(frame []byte, r Record) error {
 	return c.err
 }
 
+// Consume is [Decode], except that a value that fills nearly all of the frame's
+// memory takes that memory, and leaves the frame nil.
+func Consume(frame *[]byte, r Record) error {
+	c := coder{buf: *frame, decoding: true, offered: frame}
+	r.code(&c)
+	return c.err
+}
+
 // TooLargeError means that a frame is over the reader's limit. Only its length
 // has been read.
 type TooLargeError struct {

@@ -105,6 +105,21 @@ func TestRecordsRoundTripAndRefuseTruncation(t *testing.T) {
 	check(&event, func() wire.Record { return new(wire.Event) })
 }
 
+func TestAValueTakesOnlyAFrameThatItFills(t *testing.T) {
+	for _, tc := range []struct {
+		size, room int
+		taken      bool
+	}{{100_000, 101_000, true}, {100_000, 120_000, false}, {100, 200, false}} {
+		want := &wire.Response{Header: header, Op: wire.OpGetData, Data: bytes.Repeat([]byte{7}, tc.size), Stat: stat}
+		frame := append(make([]byte, 0, tc.room), encode(want)...)
+		got := &wire.Response{Op: want.Op}
+		require.NoError(t, wire.Consume(&frame, got))
+		assert.Equal(t, tc.taken, frame == nil, "%+v", tc)
+		clear(frame)
+		assert.Equal(t, want, got)
+	}
+}
+
 func TestHandshakeMayOmitReadOnly(t *testing.T) {
 	for cut, readOnly := range []bool{true, false} {
 		var req wire.ConnectRequest
