@@ -21,9 +21,22 @@ const (
 	busyAfter = 16
 )
 
+// A change is an edit, or else an addition, which another client can make for us.
+type change[N Number] struct {
+	edit  func(N) (N, error)
+	delta N
+}
+
+func (ch change[N]) apply(value N) (N, error) {
+	if ch.edit != nil {
+		return ch.edit(value)
+	}
+	return sum(value, ch.delta)
+}
+
 // A call is one caller's change.
 type call[N Number] struct {
-	edit   func(N) (N, error)
+	change[N]
 	done   chan struct{}
 	before N
 	err    error
@@ -47,11 +60,11 @@ func combinerOf[N Number](s *framework.Session, path string) (*combiner[N], func
 	return framework.Shared(s, path, func() *combiner[N] { return &combiner[N]{wake: make(chan struct{}, 1)} })
 }
 
-// submit waits until edit has been applied or refused, and returns the number that it was given.
-func submit[N Number](ctx context.Context, s *framework.Session, path string, edit func(N) (N, error)) (N, error) {
+// submit waits until ch has been applied or refused, and returns the number that it met.
+func submit[N Number](ctx context.Context, s *framework.Session, path string, ch change[N]) (N, error) {
 	cb, done := combinerOf[N](s, path)
 	defer done()
-	c := &call[N]{edit: edit, done: make(chan struct{})}
+	c := &call[N]{change: ch, done: make(chan struct{})}
 	if cb.enter(c) {
 		_, done := combinerOf[N](s, path)
 		s.Go(func(ctx context.Context) {
@@ -135,57 +148,21 @@ func (cb *combiner[N]) retire() bool {
 	return !cb.running
 }
 
-// round makes one attempt at the pending calls. If it wrote, it returns how many
-// callers the next write can expect.
-func (cb *combiner[N]) round(ctx context.Context, n *node) int {
-	if err := n.prepare(ctx, cb.markSeen); err != nil {
-		n.unmark()
-		cb.finish(cb.take(), failWith[N](err))
-		return 0
-	}
-	batch := cb.take()
-	data, changed := apply(batch, n.read)
-	if !changed {
-		// No write will confirm what was read, so it holds only for earlier calls.
-		n.unmark()
-		cb.finish(batch, func(c *call[N]) bool { return c.seen })
-		return 0
-	}
-	written, err := n.write(ctx, data)
-	if err != nil || written && n.writes < busyAfter {
-		n.unmark()
-	}
-	if err != nil {
-		cb.finish(batch, failWith[N](err))
-		return 0
-	}
+// conclude answers a batch that was written, and puts back one that was not.
+func (cb *combiner[N]) conclude(batch []*call[N], written bool) int {
 	if expected := cb.finish(batch, func(*call[N]) bool { return written }); written {
 		return expected
 	}
 	return 0
 }
 
-// apply runs the batch's edits in order, and returns the data that they lead to.
-func apply[N Number](batch []*call[N], read framework.Result) (data []byte, changed bool) {
-	value, err := numberIn[N](read)
-	for _, c := range batch {
-		if c.before, c.err = value, err; err != nil {
-			continue
-		}
-		var next N
-		if next, c.err = c.edit(value); c.err == nil {
-			value, changed = next, true
-		}
-	}
-	data, _ = encode(value) // Every Number has a fixed size.
-	return data, changed
-}
-
-func failWith[N Number](err error) func(*call[N]) bool {
-	return func(c *call[N]) bool {
+func (cb *combiner[N]) fail(n *node, batch []*call[N], err error) int {
+	n.unmark()
+	cb.finish(batch, func(c *call[N]) bool {
 		c.err = err
 		return true
-	}
+	})
+	return 0
 }
 
 func (cb *combiner[N]) markSeen() {
@@ -197,13 +174,22 @@ func (cb *combiner[N]) markSeen() {
 }
 
 func (cb *combiner[N]) take() []*call[N] {
+	return cb.takeWhile(func(int, *call[N]) bool { return true })
+}
+
+func (cb *combiner[N]) takeAdditions() []*call[N] {
+	return cb.takeWhile(func(i int, c *call[N]) bool { return c.edit == nil && i < maxDeltas })
+}
+
+func (cb *combiner[N]) takeWhile(wanted func(int, *call[N]) bool) []*call[N] {
 	cb.mu.Lock()
 	defer cb.mu.Unlock()
-	batch := cb.pending
-	cb.pending = nil
-	for _, c := range batch {
-		c.sent = true
+	count := 0
+	for ; count < len(cb.pending) && wanted(count, cb.pending[count]); count++ {
+		cb.pending[count].sent = true
 	}
+	batch := cb.pending[:count:count]
+	cb.pending = cb.pending[count:]
 	return batch
 }
 

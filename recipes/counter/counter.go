@@ -53,12 +53,7 @@ func (c *Counter[N]) Get(ctx context.Context) (N, error) {
 // Add adds delta, which may be negative, and returns the total that made. It
 // fails with [ErrOverflow], [ErrWidth] or [framework.ErrUnknownOutcome].
 func (c *Counter[N]) Add(ctx context.Context, delta N) (N, error) {
-	before, err := c.change(ctx, spanAdd, func(value N) (N, error) {
-		if sum := value + delta; sum > value == (delta > 0) {
-			return sum, nil
-		}
-		return 0, ErrOverflow
-	})
+	before, err := c.change(ctx, spanAdd, change[N]{delta: delta})
 	if err != nil {
 		return 0, err
 	}
@@ -67,29 +62,29 @@ func (c *Counter[N]) Add(ctx context.Context, delta N) (N, error) {
 
 // Set replaces the number. It fails with [ErrWidth] or [framework.ErrUnknownOutcome].
 func (c *Counter[N]) Set(ctx context.Context, value N) error {
-	_, err := c.change(ctx, spanSet, func(N) (N, error) { return value, nil })
+	_, err := c.change(ctx, spanSet, change[N]{edit: func(N) (N, error) { return value, nil }})
 	return err
 }
 
 // CompareAndSet replaces the number if it is expected, and reports whether it
 // was. It never says false merely because of another writer. It fails as Set does.
 func (c *Counter[N]) CompareAndSet(ctx context.Context, expected, value N) (bool, error) {
-	before, err := c.change(ctx, spanCAS, func(found N) (N, error) {
+	before, err := c.change(ctx, spanCAS, change[N]{edit: func(found N) (N, error) {
 		if found != expected {
 			return 0, errUnexpected
 		}
 		return value, nil
-	})
+	}})
 	return err == nil && before == expected, err
 }
 
 // errUnexpected refuses a change without failing its call.
 var errUnexpected = errors.New("not the expected number")
 
-// change has the client apply edit once, and returns the number that edit was given.
-func (c *Counter[N]) change(ctx context.Context, span string, edit func(N) (N, error)) (before N, err error) {
+// change has the client apply ch once, and returns the number that it met.
+func (c *Counter[N]) change(ctx context.Context, span string, ch change[N]) (before N, err error) {
 	err = c.call(ctx, span, func(ctx context.Context, s *framework.Session) (err error) {
-		if before, err = submit(ctx, s, c.path, edit); errors.Is(err, errUnexpected) {
+		if before, err = submit(ctx, s, c.path, ch); errors.Is(err, errUnexpected) {
 			return nil
 		}
 		return err

@@ -8,7 +8,7 @@
 // A counter is one persistent node with a big-endian number in it: 8 bytes as
 // for Curator's DistributedAtomicLong, or 4 as for its DistributedAtomicInteger.
 // A missing or empty node is zero. While a client is changing the counter it
-// has one ephemeral child there, so delete a counter with [framework.Recursive].
+// has ephemeral children there, so delete a counter with [framework.Recursive].
 //
 // # Exactly once
 //
@@ -20,5 +20,6 @@
 // # Contention
 //
 // One write carries all the changes that a client has waiting, and each caller
-// gets its own total. Clients that keep losing to others take turns.
+// gets its own total. Clients that keep losing to others take turns, and in a long
+// line the one in front also makes the additions of those behind it.
 package counter

@@ -3,8 +3,10 @@ package counter
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/errutil"
 )
 
 const receiptName = "receipt"
@@ -25,33 +27,27 @@ type node struct {
 	children []string
 	writes   int // applied so far
 	losses   int // to other writers, since the last
-	polls    int // since the last write
+	spent    spent
 }
 
-// prepare reads the node, unless it is known, and waits for the session's turn.
-// It calls reading ahead of a read that cannot lag.
-func (n *node) prepare(ctx context.Context, reading func()) error {
-	for {
-		waiting := len(n.turns()) > 0
-		var err error
-		switch wantsTurn := n.losses >= maxLosses || waiting; {
-		case n.mark == "" || wantsTurn && !isTurn(n.mark):
-			reading()
-			err = n.remark(ctx, wantsTurn)
-		case waiting:
-			err = n.awaitTurn(ctx)
-		default:
-			return nil
-		}
-		switch {
-		case errors.Is(err, framework.ErrNoNode):
-			return nil // The write will create it.
-		case errors.Is(err, framework.ErrUnknownOutcome):
-			// A mark in doubt is the client's to remove, and has changed no value.
-		case err != nil:
-			return err
-		}
+// advance takes one step towards a write: it reads the node, or waits for the
+// line to move. It calls reading ahead of a read that cannot lag.
+func (n *node) advance(ctx context.Context, reading func()) (ready bool, err error) {
+	waiting := len(n.turns()) > 0
+	switch wantsTurn := n.losses >= maxLosses || waiting; {
+	case n.mark == "" || wantsTurn && !isTurn(n.mark):
+		reading()
+		err = n.remark(ctx, wantsTurn)
+	case waiting:
+		err = n.awaitTurn(ctx)
+	default:
+		return true, nil
 	}
+	if errors.Is(err, framework.ErrNoNode) {
+		return true, nil // The write will create it.
+	}
+	// A mark in doubt is the client's to remove, and has changed no value.
+	return false, errutil.Except(err, framework.ErrUnknownOutcome)
 }
 
 // remark replaces the mark, and reads the node.
@@ -61,15 +57,17 @@ func (n *node) remark(ctx context.Context, turn bool) error {
 	if turn {
 		create = n.markOp(turnName, framework.Sequential())
 	}
-	made, err := n.readAfter(ctx, create)
+	results, err := n.readAfter(ctx, create)
 	if err != nil {
 		return err
 	}
-	if n.mark = made.Path; made.Err != nil {
+	if err := results[0].Err; err != nil {
 		// If the counter has appeared just since, our create will find that out.
-		n.mark, n.read = "", framework.Result{}
+		n.read, n.children = framework.Result{}, nil
+		return err
 	}
-	return made.Err
+	n.mark, n.spent = results[0].Path, spent{}
+	return nil
 }
 
 func (n *node) markOp(name string, opts ...framework.WriteOption) framework.Op {
@@ -83,28 +81,34 @@ func (n *node) unmark() {
 	n.mark, n.children = "", nil
 }
 
-// readAfter runs op, and reads the node in the same round trip.
-func (n *node) readAfter(ctx context.Context, op framework.Op) (framework.Result, error) {
-	results, err := n.session.Pipeline(ctx, op, framework.GetOp(n.path), framework.ChildrenOp(n.path))
+// readAfter runs ops, and reads the node in the same round trip.
+func (n *node) readAfter(ctx context.Context, ops ...framework.Op) ([]framework.Result, error) {
+	all := slices.Concat(ops, []framework.Op{framework.GetOp(n.path), framework.ChildrenOp(n.path)})
+	results, err := n.session.Pipeline(ctx, all[0], all[1:]...)
 	if err != nil {
-		return framework.Result{}, err
+		return nil, err
 	}
-	n.read, n.children = results[1], results[2].Children
-	return results[0], nil
+	n.read, n.children = results[len(ops)], results[len(ops)+1].Children
+	return results[:len(ops)], nil
 }
 
 // write replaces what was read with data, and reports false if that was out of date.
-func (n *node) write(ctx context.Context, data []byte) (bool, error) {
+func (n *node) write(ctx context.Context, data []byte, answers ...framework.Op) (bool, error) {
 	steps := []framework.Op{framework.CreateOp(n.path, data, framework.ContainerParents())}
 	if n.mark != "" {
 		steps = []framework.Op{framework.DeleteOp(n.mark), framework.SetOp(n.path, data, framework.IfVersion(n.read.Stat.Version))}
 	}
-	txn, err := n.readAfter(ctx, framework.TxnOp(append(steps, n.markOp(receiptName))...))
-	switch {
-	case err != nil:
+	steps = append(steps, answers...)
+	results, err := n.readAfter(ctx, framework.TxnOp(append(steps, n.markOp(receiptName))...))
+	if len(answers) > 0 && !errors.Is(err, framework.ErrUnknownOutcome) && (err != nil || results[0].Err != nil) {
+		return false, nil //nolint:nilerr // An attempt without them will show whose fault it was.
+	}
+	if err != nil {
 		return false, err
+	}
+	switch txn := results[0]; {
 	case txn.Err == nil:
-		n.mark, n.losses, n.polls = txn.Steps[len(steps)].Path, 0, 0
+		n.mark, n.losses = txn.Steps[len(steps)].Path, 0
 		n.writes++
 		return true, nil
 	case errors.Is(txn.Err, framework.ErrBadVersion):

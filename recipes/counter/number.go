@@ -17,9 +17,14 @@ var ErrWidth = errors.New("the node is not a counter of this width")
 type Number interface{ int32 | int64 }
 
 // Codec is the form in which a counter stores its number. An empty node is zero.
-func Codec[N Number]() codec.Codec[N] { return codec.New(encode[N], decode[N]) }
+func Codec[N Number]() codec.Codec[N] {
+	return codec.New(func(value N) ([]byte, error) { return encode(value), nil }, decode[N])
+}
 
-func encode[N Number](value N) ([]byte, error) { return binary.Append(nil, binary.BigEndian, value) }
+func encode[N Number](values ...N) []byte {
+	data, _ := binary.Append(nil, binary.BigEndian, values) // Every Number has a fixed size.
+	return data
+}
 
 func decode[N Number](data []byte) (value N, err error) {
 	switch width := binary.Size(value); len(data) {
@@ -30,6 +35,13 @@ func decode[N Number](data []byte) (value N, err error) {
 		err = fmt.Errorf("%w: it has %d bytes, not %d", ErrWidth, len(data), width)
 	}
 	return value, err
+}
+
+func sum[N Number](value, delta N) (N, error) {
+	if total := value + delta; total > value == (delta > 0) {
+		return total, nil
+	}
+	return 0, ErrOverflow
 }
 
 // numberIn returns what a read of a counter found.

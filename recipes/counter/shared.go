@@ -123,8 +123,10 @@ func (v *Shared[T]) write(ctx context.Context, decide decision[T]) (written bool
 		defer n.unmark()
 		defer func() { v.remember(n.read) }()
 		for !written {
-			if err := n.prepare(ctx, func() {}); err != nil {
+			if ready, err := n.advance(ctx, func() {}); err != nil {
 				return err
+			} else if !ready {
+				continue
 			}
 			if err := n.read.Err; err != nil && !errors.Is(err, framework.ErrNoNode) {
 				return err

@@ -22,6 +22,12 @@ const (
 	turnPatience = 500 * time.Millisecond
 )
 
+// spent is what a turn has used of the things that it has few of.
+type spent struct {
+	polls             int
+	posted, collected bool
+}
+
 // turnNumber returns the number in a turn's name or path, or "".
 func turnNumber(mark string) string {
 	_, name := framework.Split(mark)
@@ -33,32 +39,31 @@ func turnNumber(mark string) string {
 
 func isTurn(mark string) bool { return turnNumber(mark) != "" }
 
-// turns returns the turns that come before the session's, in order.
+// line returns every turn, in order.
+func (n *node) line() []string {
+	line := slices.DeleteFunc(slices.Clone(n.children), func(name string) bool { return !isTurn(name) })
+	slices.SortFunc(line, func(a, b string) int { return strings.Compare(turnNumber(a), turnNumber(b)) })
+	return line
+}
+
+// turns returns those that come before the session's.
 func (n *node) turns() []string {
-	var ahead []string
 	own := turnNumber(n.mark)
-	for _, name := range n.children {
-		if number := turnNumber(name); number != "" && (own == "" || number < own) {
-			ahead = append(ahead, name)
-		}
-	}
-	slices.SortFunc(ahead, func(a, b string) int { return strings.Compare(turnNumber(a), turnNumber(b)) })
-	return ahead
+	return slices.DeleteFunc(n.line(), func(name string) bool { return own != "" && turnNumber(name) >= own })
 }
 
 // awaitTurn waits until the line may have moved, and reads the node again.
 func (n *node) awaitTurn(ctx context.Context) error {
 	ahead := n.turns()
-	first := framework.Join(n.path, ahead[0])
-	next := framework.ExistsOp(first)
+	var removal []framework.Op
 	// The second in line has a read always under way, which beats hearing and then reading.
-	if len(ahead) == 1 && n.polls < maxPolls {
-		n.polls++
+	if len(ahead) == 1 && n.spent.polls < maxPolls {
+		n.spent.polls++
 	} else if !n.seesGo(ctx, ahead[max(len(ahead)-2, 0)]) {
-		next = framework.DeleteOp(first)
+		removal = append(removal, framework.DeleteOp(framework.Join(n.path, ahead[0])))
 	}
-	result, err := n.readAfter(ctx, next)
-	if errors.Is(result.Err, framework.ErrNoAuth) {
+	results, err := n.readAfter(ctx, removal...)
+	if len(results) > 0 && errors.Is(results[0].Err, framework.ErrNoAuth) {
 		n.children = nil // A turn that cannot be removed is passed over.
 	}
 	return err

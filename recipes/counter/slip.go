@@ -1,0 +1,126 @@
+package counter
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/docent-go/docent/framework"
+)
+
+// A line that moves by one client a write is slow. So a client far back puts its
+// additions on a slip, and one in front carries them in its own write. That write
+// ends their turn, and answers the slip with the number that they were added to.
+// It needs the slip untouched, as does a withdrawal, so only one of them happens.
+const (
+	farBack    = 4   // turns ahead; nearer the front, a slip costs more than it saves
+	maxDeltas  = 512 // on one slip
+	maxCarried = 64  // slips in one write
+)
+
+// A slip is another client's additions.
+type slip[N Number] struct {
+	path, turn string
+	deltas     []N
+}
+
+// slipOf returns the name or path of a turn's slip. The width is in it, so that
+// no writer takes it for numbers of another size.
+func slipOf[N Number](turn string) string {
+	id := turn[:strings.LastIndex(turn, turnName)]
+	return fmt.Sprintf("%sslip%d", id, 8*binary.Size(N(0)))
+}
+
+// mayPost allows one slip a turn: a writer could take a second for the one that it read.
+func (n *node) mayPost() bool {
+	return isTurn(n.mark) && !n.spent.posted && len(n.turns()) >= farBack
+}
+
+// post waits in line with a slip. It returns the answer, or nil if the slip can
+// never be carried. After an error it may have been.
+func (n *node) post(ctx context.Context, slip string, deltas []byte) (answer []byte, err error) {
+	n.spent.posted = true
+	defer func() {
+		if answer != nil || err != nil {
+			n.session.Discard(slip)
+		}
+	}()
+	made, err := n.session.Pipeline(ctx, framework.CreateOp(slip, deltas, framework.Ephemeral()))
+	if err != nil || made[0].Err != nil {
+		return nil, err
+	}
+	// The turn before ours goes with it, or else leaves us near the front.
+	ahead := n.turns()
+	n.seesGo(ctx, ahead[len(ahead)-1])
+	answer, stat, err := n.session.Get(ctx, slip)
+	if err != nil || stat.Version == 0 {
+		answer, err = n.withdraw(ctx, slip)
+	}
+	if answer != nil {
+		// The turn is over. The line was long, so the next write joins it at once.
+		n.mark, n.children, n.losses = "", nil, maxLosses
+	}
+	return answer, err
+}
+
+// withdraw removes a slip, or returns its answer if it is too late for that.
+func (n *node) withdraw(ctx context.Context, slip string) (answer []byte, err error) {
+	remove := framework.TxnOp(framework.DeleteOp(slip, framework.IfVersion(0)), n.markOp(receiptName))
+	results, err := n.readAfter(ctx, remove, framework.GetOp(slip))
+	switch {
+	case err != nil:
+		return nil, err
+	case errors.Is(results[0].Err, framework.ErrBadVersion):
+		return results[1].Data, results[1].Err
+	case results[0].Err == nil:
+		n.session.Discard(results[0].Steps[1].Path)
+	}
+	return nil, results[0].Err
+}
+
+// collect reads the slips in the line, and then the node again. It does so once
+// a turn: should they spoil the write, the next attempt goes without.
+func collect[N Number](ctx context.Context, n *node) ([]slip[N], error) {
+	if n.spent.collected {
+		return nil, nil
+	}
+	n.spent.collected = true
+	var turns []string
+	var reads []framework.Op
+	for _, turn := range n.line() {
+		if len(turns) < maxCarried && slices.Contains(n.children, slipOf[N](turn)) {
+			turn = framework.Join(n.path, turn)
+			turns, reads = append(turns, turn), append(reads, framework.GetOp(slipOf[N](turn)))
+		}
+	}
+	if len(reads) == 0 {
+		return nil, nil
+	}
+	results, err := n.readAfter(ctx, reads...)
+	var slips []slip[N]
+	for i, read := range results {
+		deltas := make([]N, len(read.Data)/binary.Size(N(0)))
+		if _, err := binary.Decode(read.Data, binary.BigEndian, deltas); err == nil && len(deltas) > 0 {
+			slips = append(slips, slip[N]{read.Path, turns[i], deltas})
+		}
+	}
+	return slips, err
+}
+
+// carry adds slips to value, and returns the steps that answer them.
+func carry[N Number](slips []slip[N], value N) (N, []framework.Op) {
+	var steps []framework.Op
+	for _, s := range slips {
+		steps = append(steps, framework.SetOp(s.path, encode(value), framework.IfVersion(0)), framework.DeleteOp(s.turn))
+		for _, delta := range s.deltas {
+			// The slip's owner does the same sums, and so finds the same overflows.
+			if next, err := sum(value, delta); err == nil {
+				value = next
+			}
+		}
+	}
+	return value, steps
+}
