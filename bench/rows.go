@@ -98,7 +98,10 @@ var groups = []group{
 		on(near, "Mutex, 1×640", mutex, shape(1, 640), 1).slow(),
 		on(far, "Semaphore of 3 held for 10 ms, 8×1", semaphore, shape(8, 1).of(3).held(10*time.Millisecond), 1),
 		on(far, "Counter, 1×1", add, shape(1, 1), 1),
+		on(far, "Counter, 5×1", add, shape(5, 1), 1),
 		on(far, "Counter, 16×1", add, shape(16, 1), 1),
+		on(near, "Counter, 16×1", add, shape(16, 1), 1),
+		on(far, "Counter, 16×1, pausing for 5 ms", add, shape(16, 1).pause(5*time.Millisecond), 1).slow(),
 		on(near, "Load 5,000 nodes of 100 B", load, solo(1).tree(5000, 250, 100), 1),
 		on(far, "Load a flat tree of 10,000 empty nodes", load, solo(1).flat(10_000).sized(0), 1).slow(),
 		on(far, "Load a tree 13 deep, of 10,000", load, solo(1).tree(10_000, 2, 100), 1).slow(),
@@ -158,6 +161,7 @@ func (s spec) of(count int) spec          { s.Count = count; return s }
 func (s spec) apart(d time.Duration) spec { s.Stagger = d; return s }
 func (s spec) sized(bytes int) spec       { s.Size = bytes; return s }
 func (s spec) held(d time.Duration) spec  { s.Hold = d; return s }
+func (s spec) pause(d time.Duration) spec { s.Pause = d; return s }
 func (s spec) flat(children int) spec     { return s.tree(children+1, children, 100) }
 
 func (s spec) tree(nodes, fanout, size int) spec {

@@ -29,6 +29,7 @@ type spec struct {
 	Size    int           // of a value
 	Count   int           // of permits, changes, items or steps, as the work needs
 	Hold    time.Duration // spent inside a lock
+	Pause   time.Duration // between a worker's operations
 	Stagger time.Duration // between one client's start and the next's
 }
 
@@ -141,7 +142,7 @@ func (t *goTrial[C]) run(d time.Duration) (sample, error) {
 		workers[i] = w
 		all.Go(func() {
 			time.Sleep(time.Duration(w.seat) * t.Stagger)
-			if err := w.repeat(t.op, start.Add(d)); err != nil {
+			if err := w.repeat(t.op, t.Pause, start.Add(d)); err != nil {
 				t.cancel(err)
 			}
 		})
@@ -187,7 +188,7 @@ func (w *worker[C]) begin() { w.began = time.Now() }
 
 func (w *worker[C]) end() { w.waits = append(w.waits, time.Since(w.began)) }
 
-func (w *worker[C]) repeat(op operation[C], deadline time.Time) error {
+func (w *worker[C]) repeat(op operation[C], pause time.Duration, deadline time.Time) error {
 	for {
 		before := len(w.waits)
 		w.begin()
@@ -200,6 +201,7 @@ func (w *worker[C]) repeat(op operation[C], deadline time.Time) error {
 		if !time.Now().Before(deadline) {
 			return nil
 		}
+		time.Sleep(pause)
 	}
 }
 

@@ -204,14 +204,18 @@ final class Trial {
         }
 
         private void repeat() throws Exception {
-            do {
+            while (true) {
                 int before = count;
                 begin();
                 operation.run(this);
                 if (count == before) {
                     end();
                 }
-            } while (System.nanoTime() - deadline < 0);
+                if (System.nanoTime() - deadline >= 0) {
+                    return;
+                }
+                TimeUnit.NANOSECONDS.sleep(spec.Pause());
+            }
         }
     }
 }
