@@ -252,6 +252,24 @@ func TestPipelineTakesOneRoundTrip(t *testing.T) {
 	assert.Equal(t, 1, f.link.RoundTrips())
 }
 
+func TestAReadOpIsOneRequestWithAResultForEachStep(t *testing.T) {
+	f := setup(t)
+	s, err := f.c.Session(f.ctx)
+	require.NoError(t, err)
+	results, err := s.Pipeline(f.ctx, framework.CreateOp("/a", []byte("x")),
+		framework.ReadOp(framework.GetOp("/missing"), framework.GetOp("/a"), framework.ChildrenOp("/a")))
+	require.NoError(t, err)
+	require.NoError(t, results[1].Err)
+	steps := results[1].Steps
+	require.ErrorIs(t, steps[0].Err, framework.ErrNoNode)
+	assert.Equal(t, "x", string(steps[1].Data))
+	require.NoError(t, steps[2].Err)
+	assert.Len(t, f.srv.Link(f.c).Requests(), 2)
+
+	_, err = s.Pipeline(f.ctx, framework.ReadOp(framework.DeleteOp("/a")))
+	require.ErrorIs(t, err, framework.ErrInvalidArgument)
+}
+
 func TestVersionMinusOneIsCheckedLikeAnyOther(t *testing.T) {
 	inFakeTime(t, func(f *fixture) {
 		f.put("/a", "old")

@@ -42,7 +42,7 @@ type Result struct {
 	Stat Stat
 	// Zxid is the newest change that the server had applied when it answered.
 	Zxid int64
-	// Steps are the results of a [TxnOp].
+	// Steps are the results of a [TxnOp] or a [ReadOp].
 	Steps []Result
 	// Recovered means that the reply was lost and the write was proved by a
 	// node that it made. Only that node's result has its true Path and Stat.
@@ -84,6 +84,10 @@ func CheckOp(path string, opts ...WriteOption) Op {
 
 // TxnOp is a whole transaction as the first step of a [Session.Pipeline].
 func TxnOp(ops ...Op) Op { return Op{kind: wire.OpMulti, steps: ops} }
+
+// ReadOp makes one request of a few [GetOp] and [ChildrenOp] in a [Session.Pipeline].
+// They can leave no watches. Each has its own result, or refusal, in [Result.Steps].
+func ReadOp(ops ...Op) Op { return Op{kind: wire.OpMultiRead, steps: ops} }
 
 // GetOp reads a node's data and stat.
 func GetOp(path string) Op { return Op{kind: wire.OpGetData, path: path} }

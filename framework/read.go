@@ -76,7 +76,7 @@ func (r *reader) fetch(ctx context.Context, ops []Op, results []Result) (size in
 	// A server answers a plain read from its cache, which counts for a large value.
 	request, alone := ops[0], len(ops) == 1 && fits(wire.OpMultiRead, &ops[0]) == nil
 	if !alone {
-		request = Op{kind: wire.OpMultiRead, steps: ops}
+		request = ReadOp(ops...)
 	}
 	spare := rooms.Get().(*room)
 	x, err := r.view.newExchange(*spare, request)

@@ -1,9 +1,9 @@
 package counter
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/errutil"
@@ -83,13 +83,15 @@ func (n *node) unmark() {
 
 // readAfter runs ops, and reads the node in the same round trip.
 func (n *node) readAfter(ctx context.Context, ops ...framework.Op) ([]framework.Result, error) {
-	all := slices.Concat(ops, []framework.Op{framework.GetOp(n.path), framework.ChildrenOp(n.path)})
-	results, err := n.session.Pipeline(ctx, all[0], all[1:]...)
+	ops = append(ops, framework.ReadOp(framework.GetOp(n.path), framework.ChildrenOp(n.path)))
+	results, err := n.session.Pipeline(ctx, ops[0], ops[1:]...)
 	if err != nil {
 		return nil, err
 	}
-	n.read, n.children = results[len(ops)], results[len(ops)+1].Children
-	return results[:len(ops)], nil
+	read := results[len(ops)-1]
+	n.read, n.children = read.Steps[0], read.Steps[1].Children
+	n.read.Err = cmp.Or(read.Err, n.read.Err)
+	return results[:len(ops)-1], nil
 }
 
 // write replaces what was read with data, and reports false if that was out of date.
