@@ -42,7 +42,7 @@ type call[N Number] struct {
 	err    error
 
 	// Guarded by the combiner's lock.
-	sent bool // in a write that may yet be applied
+	sent bool // in a write or on a slip that may yet be applied
 	left bool // its caller has gone
 	seen bool // the node has been read since it came, so it may be refused
 }
@@ -115,9 +115,7 @@ func (cb *combiner[N]) leave(c *call[N], cause error) error {
 func (cb *combiner[N]) run(ctx context.Context, n *node) {
 	defer n.unmark()
 	for cb.await(ctx, 1, linger) || !cb.retire() {
-		if answered := cb.round(ctx, n); answered > 1 {
-			cb.await(ctx, answered, regroup)
-		}
+		cb.round(ctx, n)
 	}
 }
 
@@ -148,21 +146,19 @@ func (cb *combiner[N]) retire() bool {
 	return !cb.running
 }
 
-// conclude answers a batch that was written, and puts back one that was not.
-func (cb *combiner[N]) conclude(batch []*call[N], written bool) int {
-	if expected := cb.finish(batch, func(*call[N]) bool { return written }); written {
-		return expected
+// conclude puts back a batch that was not written. One that was it answers, and
+// gives its callers a moment to come back.
+func (cb *combiner[N]) conclude(ctx context.Context, batch []*call[N], written bool) {
+	if callers := cb.finish(batch, func(*call[N]) bool { return written }); written && callers > 1 {
+		cb.await(ctx, callers, regroup)
 	}
-	return 0
 }
 
-func (cb *combiner[N]) fail(n *node, batch []*call[N], err error) int {
-	n.unmark()
+func (cb *combiner[N]) fail(batch []*call[N], err error) {
 	cb.finish(batch, func(c *call[N]) bool {
 		c.err = err
 		return true
 	})
-	return 0
 }
 
 func (cb *combiner[N]) markSeen() {

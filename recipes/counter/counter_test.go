@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -171,11 +172,32 @@ func TestADistantClientIsNotStarved(t *testing.T) {
 	assert.Less(t, len(srv.Link(far).Requests(zktest.Op("setData"))), 30)
 }
 
+func TestAClientSlowerThanTheLinesPatienceIsNotStarved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zktest.NewServer(t, zktest.InMemory())
+		far := srv.Client(t, framework.WithSessionTimeout(30*time.Second))
+		srv.Link(far).Delay(400 * time.Millisecond)
+		ctx, stop := context.WithTimeout(t.Context(), 30*time.Second)
+		var wg sync.WaitGroup
+		defer wg.Wait()
+		defer stop()
+		for i := range time.Duration(3) {
+			near := srv.Client(t)
+			srv.Link(near).Delay(10*time.Millisecond + i*100*time.Microsecond)
+			wg.Go(func() {
+				for ctx.Err() == nil {
+					_, _ = counter.New(near, path).Add(ctx, 1)
+				}
+			})
+		}
+		require.NoError(t, counter.New(far, path).Set(ctx, 0))
+	})
+}
+
 func TestADeadClientsTurnIsRemoved(t *testing.T) {
 	srv, _, visits := setUp(t)
 	add(t, visits, 1)
-	_, err := srv.Client(t).Create(t.Context(), path+"/turn-", nil, framework.Protected(), framework.Ephemeral(), framework.Sequential())
-	require.NoError(t, err)
+	standIns(t, srv.Client(t), 1)
 	assert.EqualValues(t, 2, add(t, visits, 1))
 	requireNoMarks(t, srv)
 }

@@ -14,8 +14,8 @@
 //
 // A change waits out a lost connection, and is applied once even if its reply
 // is lost. An error that is [framework.ErrUnknownOutcome] means that the context
-// or the session ended with the write under way: it counts once or not at all.
-// After any other error it has not counted, and never will.
+// or the session ended, or the counter was deleted, with the change under way: it
+// counts once or not at all. After any other error it has not counted, and never will.
 //
 // # Contention
 //

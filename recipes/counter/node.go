@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/docent-go/docent/framework"
 	"github.com/docent-go/docent/internal/errutil"
@@ -27,6 +28,7 @@ type node struct {
 	children []string
 	writes   int // applied so far
 	losses   int // to other writers, since the last
+	ousted   int // turns that others have deleted
 	spent    spent
 }
 
@@ -55,7 +57,7 @@ func (n *node) remark(ctx context.Context, turn bool) error {
 	n.unmark()
 	create := n.markOp(receiptName)
 	if turn {
-		create = n.markOp(turnName, framework.Sequential())
+		create = n.markOp(strings.Repeat(slowTag, min(n.ousted, maxSlowTags))+turnName, framework.Sequential())
 	}
 	results, err := n.readAfter(ctx, create)
 	if err != nil {
@@ -117,6 +119,9 @@ func (n *node) write(ctx context.Context, data []byte, answers ...framework.Op) 
 		n.losses++
 		return false, nil
 	case errors.Is(txn.Err, framework.ErrNodeExists), errors.Is(txn.Err, framework.ErrNoNode):
+		if isTurn(n.mark) {
+			n.ousted++
+		}
 		n.mark = ""
 		return false, nil
 	default:

@@ -8,46 +8,48 @@ import (
 	"github.com/docent-go/docent/framework"
 )
 
-// round takes the pending calls one step further. If that answers them, it returns
-// how many callers the next write can expect.
-func (cb *combiner[N]) round(ctx context.Context, n *node) int {
+// round takes the pending calls one step further.
+func (cb *combiner[N]) round(ctx context.Context, n *node) {
 	if n.mayPost() {
 		if batch := cb.takeAdditions(); len(batch) > 0 {
-			return cb.post(ctx, n, batch)
+			cb.post(ctx, n, batch)
+			return
 		}
 	}
-	if ready, err := n.advance(ctx, cb.markSeen); err != nil {
-		return cb.fail(n, cb.take(), err)
-	} else if !ready {
-		return 0
+	ready, err := n.advance(ctx, cb.markSeen)
+	var slips []slip[N]
+	if ready {
+		slips, err = collect[N](ctx, n)
 	}
-	slips, err := collect[N](ctx, n)
 	if err != nil {
-		return cb.fail(n, cb.take(), err)
+		n.unmark()
+		cb.fail(cb.take(), err)
+	} else if ready {
+		cb.write(ctx, n, cb.take(), slips)
 	}
-	return cb.write(ctx, n, cb.take(), slips)
 }
 
 // post offers a batch of additions to the clients ahead.
-func (cb *combiner[N]) post(ctx context.Context, n *node, batch []*call[N]) int {
+func (cb *combiner[N]) post(ctx context.Context, n *node, batch []*call[N]) {
 	deltas := make([]N, len(batch))
 	for i, c := range batch {
 		deltas[i] = c.delta
 	}
 	answer, err := n.post(ctx, slipOf[N](n.mark), encode(deltas...))
-	if err == nil && answer == nil {
-		return cb.conclude(batch, false)
-	}
 	before, malformed := decode[N](answer)
 	if err = cmp.Or(err, malformed); err != nil {
-		return cb.fail(n, batch, fmt.Errorf("%w: %w", framework.ErrUnknownOutcome, err))
+		n.unmark()
+		cb.fail(batch, fmt.Errorf("%w: %w", framework.ErrUnknownOutcome, err))
+		return
 	}
-	apply(batch, before)
-	return cb.conclude(batch, true)
+	if answer != nil {
+		apply(batch, before)
+	}
+	cb.conclude(ctx, batch, answer != nil)
 }
 
 // write makes one attempt at a batch, with other clients' slips.
-func (cb *combiner[N]) write(ctx context.Context, n *node, batch []*call[N], slips []slip[N]) int {
+func (cb *combiner[N]) write(ctx context.Context, n *node, batch []*call[N], slips []slip[N]) {
 	value, err := numberIn[N](n.read)
 	changed := false
 	if err == nil {
@@ -60,17 +62,18 @@ func (cb *combiner[N]) write(ctx context.Context, n *node, batch []*call[N], sli
 			c.err = cmp.Or(err, c.err)
 			return c.seen
 		})
-		return 0
+		return
 	}
 	value, answers := carry(slips, value)
 	written, err := n.write(ctx, encode(value), answers...)
-	if err != nil {
-		return cb.fail(n, batch, err)
-	}
-	if written && n.writes < busyAfter {
+	if err != nil || written && n.writes < busyAfter {
 		n.unmark()
 	}
-	return cb.conclude(batch, written)
+	if err != nil {
+		cb.fail(batch, err)
+		return
+	}
+	cb.conclude(ctx, batch, written)
 }
 
 // apply runs the batch's changes in order, and returns the number that they lead to.

@@ -43,22 +43,25 @@ func (n *node) mayPost() bool {
 // never be carried. After an error it may have been.
 func (n *node) post(ctx context.Context, slip string, deltas []byte) (answer []byte, err error) {
 	n.spent.posted = true
-	defer func() {
-		if answer != nil || err != nil {
-			n.session.Discard(slip)
-		}
-	}()
-	made, err := n.session.Pipeline(ctx, framework.CreateOp(slip, deltas, framework.Ephemeral()))
-	if err != nil || made[0].Err != nil {
-		return nil, err
-	}
-	// The turn before ours goes with it, or else leaves us near the front.
+	w := n.session.NewWatcher()
+	defer w.Close()
 	ahead := n.turns()
-	n.seesGo(ctx, ahead[len(ahead)-1])
-	answer, stat, err := n.session.Get(ctx, slip)
-	if err != nil || stat.Version == 0 {
-		answer, err = n.withdraw(ctx, slip)
+	results, err := n.session.Pipeline(ctx, framework.CreateOp(slip, deltas, framework.Ephemeral()),
+		framework.GetOp(slip).Watch(w), framework.GetOp(framework.Join(n.path, ahead[len(ahead)-1])).Watch(w))
+	unsent := errors.Is(err, framework.ErrTooLarge) && !errors.Is(err, framework.ErrUnknownOutcome)
+	if unsent || err == nil && results[0].Err != nil {
+		return nil, nil
 	}
+	if err == nil {
+		// Once the turn before ours has gone, there may be nobody left to carry the slip.
+		if results[1].Stat.Version == 0 && !errors.Is(results[2].Err, framework.ErrNoNode) {
+			hears(ctx, w, turnPatience)
+		}
+		if answer, err = n.settle(ctx, slip); answer == nil && err == nil {
+			return nil, nil
+		}
+	}
+	n.session.Discard(slip)
 	if answer != nil {
 		// The turn is over. The line was long, so the next write joins it at once.
 		n.mark, n.children, n.losses = "", nil, maxLosses
@@ -66,10 +69,13 @@ func (n *node) post(ctx context.Context, slip string, deltas []byte) (answer []b
 	return answer, err
 }
 
-// withdraw removes a slip, or returns its answer if it is too late for that.
-func (n *node) withdraw(ctx context.Context, slip string) (answer []byte, err error) {
-	remove := framework.TxnOp(framework.DeleteOp(slip, framework.IfVersion(0)), n.markOp(receiptName))
-	results, err := n.readAfter(ctx, remove, framework.GetOp(slip))
+// settle returns a slip's answer, or withdraws the slip if it has none.
+func (n *node) settle(ctx context.Context, slip string) (answer []byte, err error) {
+	if answer, stat, err := n.session.Get(ctx, slip); err == nil && stat.Version > 0 {
+		return answer, nil
+	}
+	withdraw := framework.TxnOp(framework.DeleteOp(slip, framework.IfVersion(0)), n.markOp(receiptName))
+	results, err := n.readAfter(ctx, withdraw, framework.GetOp(slip))
 	switch {
 	case err != nil:
 		return nil, err
@@ -99,15 +105,28 @@ func collect[N Number](ctx context.Context, n *node) ([]slip[N], error) {
 	if len(reads) == 0 {
 		return nil, nil
 	}
-	results, err := n.readAfter(ctx, reads...)
+	allowed := make(chan bool, 1)
+	go func() { allowed <- n.creatorsMayWrite(ctx) }()
+	results, err := n.readAfter(ctx, framework.ReadOp(reads...))
+	if !<-allowed || err != nil {
+		return nil, err
+	}
 	var slips []slip[N]
-	for i, read := range results {
+	for i, read := range results[0].Steps {
 		deltas := make([]N, len(read.Data)/binary.Size(N(0)))
 		if _, err := binary.Decode(read.Data, binary.BigEndian, deltas); err == nil && len(deltas) > 0 {
 			slips = append(slips, slip[N]{read.Path, turns[i], deltas})
 		}
 	}
-	return slips, err
+	return slips, nil
+}
+
+// creatorsMayWrite reports whether whoever can leave a slip could have made its additions.
+func (n *node) creatorsMayWrite(ctx context.Context) bool {
+	acl, _, err := n.session.GetACL(ctx, n.path)
+	return err == nil && !slices.ContainsFunc(acl, func(entry framework.ACL) bool {
+		return entry.Perms&(framework.PermCreate|framework.PermWrite) == framework.PermCreate
+	})
 }
 
 // carry adds slips to value, and returns the steps that answer them.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -37,30 +38,39 @@ type line struct {
 	front, back *waiter
 }
 
-func named(part string) func(zktest.Frame) bool {
-	return func(f zktest.Frame) bool { return strings.Contains(f.Path, part) }
+// standIns adds turns that nobody will use.
+func standIns(t *testing.T, c *framework.Client, count int) (turns []string) {
+	for range count {
+		turn, err := c.Create(t.Context(), path+"/turn-", nil, framework.Protected(), framework.Ephemeral(), framework.Sequential())
+		require.NoError(t, err)
+		turns = append(turns, turn)
+	}
+	return turns
+}
+
+// stopAt starts an addition, and stops it at the creation of the node with that in its name.
+func stopAt(t *testing.T, srv *zktest.Server, name string, delta int64, opts ...framework.Option) *waiter {
+	c := srv.Client(t, opts...)
+	ctx, cancel := context.WithCancel(t.Context())
+	w := &waiter{link: srv.Link(c), cancel: cancel}
+	w.held = w.link.HoldIncoming(zktest.Frame.Creates, func(f zktest.Frame) bool { return strings.Contains(f.Path, name) })
+	w.done = addLater(ctx, counter.New(c, path), delta)
+	w.held.Wait()
+	return w
 }
 
 func newLine(t *testing.T, start int64, backOptions ...framework.Option) *line {
 	srv, operator, visits := setUp(t)
 	add(t, visits, start)
-	var turns []string
-	join := func(others int, delta int64, last string, opts ...framework.Option) *waiter {
-		for range others {
-			turn, err := operator.Create(t.Context(), path+"/turn-", nil, framework.Protected(), framework.Ephemeral(), framework.Sequential())
-			require.NoError(t, err)
-			turns = append(turns, turn)
-		}
-		c := srv.Client(t, opts...)
-		ctx, cancel := context.WithCancel(t.Context())
-		w := &waiter{link: srv.Link(c), cancel: cancel}
-		w.held = w.link.HoldIncoming(zktest.Frame.Creates, named(last))
-		w.done = addLater(ctx, counter.New(c, path), delta)
-		w.held.Wait()
-		return w
-	}
-	l := &line{srv: srv, operator: operator, front: join(1, 1, "turn")}
-	l.back = join(3, 10, "slip", backOptions...)
+	return lineUp(t, srv, operator, nil, backOptions)
+}
+
+func lineUp(t *testing.T, srv *zktest.Server, operator *framework.Client, frontOptions, backOptions []framework.Option) *line {
+	l := &line{srv: srv, operator: operator}
+	turns := standIns(t, operator, 1)
+	l.front = stopAt(t, srv, "turn", 1, frontOptions...)
+	turns = append(turns, standIns(t, operator, 3)...)
+	l.back = stopAt(t, srv, "slip", 10, backOptions...)
 	for _, turn := range turns {
 		require.NoError(t, operator.Delete(t.Context(), turn))
 	}
@@ -79,6 +89,53 @@ func TestTheClientInFrontCarriesASlip(t *testing.T) {
 	assert.Equal(t, outcome{total: 111}, l.back.finish())
 	assert.Empty(t, l.back.link.Requests(zktest.Op("setData")))
 	l.requireTotal(t, 111)
+}
+
+func TestAnAnswerWakesItsOwnerThoughTheTurnAheadStays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zktest.NewServer(t, zktest.InMemory())
+		operator := srv.Client(t)
+		add(t, counter.New(operator, path), 100)
+		first := standIns(t, operator, 1)[0]
+		front := stopAt(t, srv, "turn", 1)
+		standIns(t, operator, 3)
+		back := addLater(t.Context(), counter.New(srv.Client(t), path), 10)
+		synctest.Wait()
+		require.NoError(t, operator.Delete(t.Context(), first))
+		start := time.Now()
+		front.finish()
+		assert.Equal(t, outcome{total: 111}, <-back)
+		assert.Zero(t, time.Since(start), "on the fake clock")
+	})
+}
+
+func TestAdditionsTooManyForASlipWaitTheirTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := zktest.NewServer(t, zktest.InMemory())
+		operator, c := srv.Client(t), srv.Client(t, framework.WithMaxRequestSize(2048))
+		add(t, counter.New(operator, path), 0)
+		standIns(t, operator, 4)
+		srv.Link(c).Delay(2 * time.Millisecond)
+		var wg sync.WaitGroup
+		for range 300 {
+			wg.Go(func() { assert.NoError(t, (<-addLater(t.Context(), counter.New(c, path), 1)).err) })
+		}
+		wg.Wait()
+		assert.EqualValues(t, 300, get(t, counter.New(c, path)))
+	})
+}
+
+func TestASlipIsNoWayRoundTheWritePermission(t *testing.T) {
+	srv, operator, visits := setUp(t)
+	add(t, visits, 100)
+	_, err := operator.SetACL(t.Context(), path, []framework.ACL{
+		framework.WorldACL(framework.PermAll &^ framework.PermWrite), framework.DigestACL(framework.PermWrite, "user", "secret"),
+	})
+	require.NoError(t, err)
+	l := lineUp(t, srv, operator, []framework.Option{framework.WithDigestAuth("user", "secret")}, nil)
+	assert.Equal(t, outcome{total: 101}, l.front.finish())
+	require.ErrorIs(t, l.back.finish().err, framework.ErrNoAuth)
+	l.requireTotal(t, 101)
 }
 
 func TestAnAnswerWaitsOutAnOutage(t *testing.T) {

@@ -20,6 +20,10 @@ const (
 	// turnPatience is how long the first in line may take. Then its turn is
 	// deleted, so that a dead client holds nobody up for its session timeout.
 	turnPatience = 500 * time.Millisecond
+	// A client whose turn was deleted may just be far away. Each slowTag in the
+	// name of its next one doubles the others' patience.
+	slowTag     = "slow-"
+	maxSlowTags = 4
 )
 
 // spent is what a turn has used of the things that it has few of.
@@ -55,11 +59,12 @@ func (n *node) turns() []string {
 // awaitTurn waits until the line may have moved, and reads the node again.
 func (n *node) awaitTurn(ctx context.Context) error {
 	ahead := n.turns()
+	patience := turnPatience << min(strings.Count(ahead[0], slowTag), maxSlowTags)
 	var removal []framework.Op
 	// The second in line has a read always under way, which beats hearing and then reading.
 	if len(ahead) == 1 && n.spent.polls < maxPolls {
 		n.spent.polls++
-	} else if !n.seesGo(ctx, ahead[max(len(ahead)-2, 0)]) {
+	} else if !n.seesGo(ctx, ahead[max(len(ahead)-2, 0)], patience) {
 		removal = append(removal, framework.DeleteOp(framework.Join(n.path, ahead[0])))
 	}
 	results, err := n.readAfter(ctx, removal...)
@@ -70,13 +75,16 @@ func (n *node) awaitTurn(ctx context.Context) error {
 }
 
 // seesGo reports whether a turn goes before patience runs out.
-func (n *node) seesGo(ctx context.Context, turn string) bool {
+func (n *node) seesGo(ctx context.Context, turn string, patience time.Duration) bool {
 	w := n.session.NewWatcher()
 	defer w.Close()
-	if _, _, err := w.Get(ctx, framework.Join(n.path, turn)); errors.Is(err, framework.ErrNoNode) {
-		return true
-	}
-	ctx, cancel := context.WithTimeout(ctx, turnPatience)
+	_, _, err := w.Get(ctx, framework.Join(n.path, turn))
+	return errors.Is(err, framework.ErrNoNode) || hears(ctx, w, patience)
+}
+
+// hears reports whether w has an event before patience runs out.
+func hears(ctx context.Context, w *framework.Watcher, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	_, err := w.Next(ctx)
 	return err == nil
