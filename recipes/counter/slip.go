@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/docent-go/docent/framework"
+	"github.com/docent-go/docent/internal/errutil"
 )
 
 // A line that moves by one client a write is slow. So a client far back puts its
@@ -43,30 +44,37 @@ func (n *node) mayPost() bool {
 // never be carried. After an error it may have been.
 func (n *node) post(ctx context.Context, slip string, deltas []byte) (answer []byte, err error) {
 	n.spent.posted = true
-	w := n.session.NewWatcher()
-	defer w.Close()
-	ahead := n.turns()
-	results, err := n.session.Pipeline(ctx, framework.CreateOp(slip, deltas, framework.Ephemeral()),
-		framework.GetOp(slip).Watch(w), framework.GetOp(framework.Join(n.path, ahead[len(ahead)-1])).Watch(w))
-	unsent := errors.Is(err, framework.ErrTooLarge) && !errors.Is(err, framework.ErrUnknownOutcome)
-	if unsent || err == nil && results[0].Err != nil {
-		return nil, nil
+	placed, err := n.place(ctx, slip, deltas)
+	if placed {
+		answer, err = n.settle(ctx, slip)
 	}
-	if err == nil {
-		// Once the turn before ours has gone, there may be nobody left to carry the slip.
-		if results[1].Stat.Version == 0 && !errors.Is(results[2].Err, framework.ErrNoNode) {
-			hears(ctx, w, turnPatience)
-		}
-		if answer, err = n.settle(ctx, slip); answer == nil && err == nil {
-			return nil, nil
-		}
+	if answer != nil || err != nil {
+		n.session.Discard(slip)
 	}
-	n.session.Discard(slip)
 	if answer != nil {
 		// The turn is over. The line was long, so the next write joins it at once.
 		n.mark, n.children, n.losses = "", nil, maxLosses
 	}
 	return answer, err
+}
+
+// place creates a slip and waits for its answer, but only until the turn before
+// ours goes: after that there may be nobody left to carry it.
+func (n *node) place(ctx context.Context, slip string, deltas []byte) (placed bool, err error) {
+	w := n.session.NewWatcher()
+	defer w.Close()
+	ahead := n.turns()
+	results, err := n.session.Pipeline(ctx, framework.CreateOp(slip, deltas, framework.Ephemeral()),
+		framework.GetOp(slip).Watch(w), framework.GetOp(framework.Join(n.path, ahead[len(ahead)-1])).Watch(w))
+	switch {
+	case errors.Is(err, framework.ErrUnknownOutcome):
+		return false, err
+	case err != nil || results[0].Err != nil:
+		return false, errutil.Except(err, framework.ErrTooLarge)
+	case results[1].Stat.Version == 0 && !errors.Is(results[2].Err, framework.ErrNoNode):
+		hears(ctx, w, turnPatience)
+	}
+	return true, nil
 }
 
 // settle returns a slip's answer, or withdraws the slip if it has none.
