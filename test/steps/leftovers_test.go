@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"path"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
+	"testing/synctest"
 	"time"
 )
 
@@ -47,6 +49,10 @@ var dumps = sync.Pool{New: func() any { return new([1 << 20]byte) }}
 // in it. In a bubble it counts that bubble's alone, so runs can go in parallel.
 func census() map[string]int {
 	for {
+		// A goroutine that is helping the collector shows as outside its bubble.
+		if bubbleOf(string(debug.Stack())) != "" {
+			synctest.Wait()
+		}
 		if counts, still := glance(); still {
 			return counts
 		}
