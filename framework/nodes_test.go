@@ -264,7 +264,7 @@ func TestAReadOpIsOneRequestWithAResultForEachStep(t *testing.T) {
 	require.ErrorIs(t, steps[0].Err, framework.ErrNoNode)
 	assert.Equal(t, "x", string(steps[1].Data))
 	require.NoError(t, steps[2].Err)
-	assert.Len(t, f.srv.Link(f.c).Requests(), 2)
+	assert.Len(t, f.link.Requests(), 2)
 
 	_, err = s.Pipeline(f.ctx, framework.ReadOp(framework.DeleteOp("/a")))
 	require.ErrorIs(t, err, framework.ErrInvalidArgument)

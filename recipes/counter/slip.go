@@ -25,7 +25,7 @@ const (
 // A slip is another client's additions.
 type slip[N Number] struct {
 	path, turn string
-	deltas     []N
+	calls      []*call[N]
 }
 
 // slipOf returns the name or path of a turn's slip. The width is in it, so that
@@ -104,7 +104,7 @@ func collect[N Number](ctx context.Context, n *node) ([]slip[N], error) {
 	n.spent.collected = true
 	var turns []string
 	var reads []framework.Op
-	for _, turn := range n.line() {
+	for _, turn := range n.turnsBefore("") {
 		if len(turns) < maxCarried && slices.Contains(n.children, slipOf[N](turn)) {
 			turn = framework.Join(n.path, turn)
 			turns, reads = append(turns, turn), append(reads, framework.GetOp(slipOf[N](turn)))
@@ -123,10 +123,18 @@ func collect[N Number](ctx context.Context, n *node) ([]slip[N], error) {
 	for i, read := range results[0].Steps {
 		deltas := make([]N, len(read.Data)/binary.Size(N(0)))
 		if _, err := binary.Decode(read.Data, binary.BigEndian, deltas); err == nil && len(deltas) > 0 {
-			slips = append(slips, slip[N]{read.Path, turns[i], deltas})
+			slips = append(slips, slip[N]{read.Path, turns[i], additions(deltas)})
 		}
 	}
 	return slips, nil
+}
+
+func additions[N Number](deltas []N) []*call[N] {
+	calls := make([]*call[N], len(deltas))
+	for i, delta := range deltas {
+		calls[i] = &call[N]{change: change[N]{delta: delta}}
+	}
+	return calls
 }
 
 // creatorsMayWrite reports whether whoever can leave a slip could have made its additions.
@@ -142,12 +150,7 @@ func carry[N Number](slips []slip[N], value N) (N, []framework.Op) {
 	var steps []framework.Op
 	for _, s := range slips {
 		steps = append(steps, framework.SetOp(s.path, encode(value), framework.IfVersion(0)), framework.DeleteOp(s.turn))
-		for _, delta := range s.deltas {
-			// The slip's owner does the same sums, and so finds the same overflows.
-			if next, err := sum(value, delta); err == nil {
-				value = next
-			}
-		}
+		value, _ = apply(s.calls, value) // As its owner will, who so finds the same overflows.
 	}
 	return value, steps
 }

@@ -43,17 +43,19 @@ func turnNumber(mark string) string {
 
 func isTurn(mark string) bool { return turnNumber(mark) != "" }
 
-// line returns every turn, in order.
-func (n *node) line() []string {
-	line := slices.DeleteFunc(slices.Clone(n.children), func(name string) bool { return !isTurn(name) })
-	slices.SortFunc(line, func(a, b string) int { return strings.Compare(turnNumber(a), turnNumber(b)) })
-	return line
-}
+// turns returns the turns that come before the session's, in order.
+func (n *node) turns() []string { return n.turnsBefore(turnNumber(n.mark)) }
 
-// turns returns those that come before the session's.
-func (n *node) turns() []string {
-	own := turnNumber(n.mark)
-	return slices.DeleteFunc(n.line(), func(name string) bool { return own != "" && turnNumber(name) >= own })
+// turnsBefore returns, in order, the turns with a number below limit, or all if that is "".
+func (n *node) turnsBefore(limit string) []string {
+	var ahead []string
+	for _, name := range n.children {
+		if number := turnNumber(name); number != "" && (limit == "" || number < limit) {
+			ahead = append(ahead, name)
+		}
+	}
+	slices.SortFunc(ahead, func(a, b string) int { return strings.Compare(turnNumber(a), turnNumber(b)) })
+	return ahead
 }
 
 // awaitTurn waits until the line may have moved, and reads the node again.
